@@ -23,12 +23,10 @@ from scipy.special import expit, logit, softmax
 from causalfair.structural.features import Curve, FeatureMap, Index, Levels, Line, Product
 from causalfair.structural.likelihood import Likelihood
 from causalfair.structural.quadratic import whitener
-from causalfair.structural.terms import Term, flatten
+from causalfair.structural.terms import SLOPE_SHARE, Term, flatten
 
 TYPICAL = {"flexible": 0.25, "scale": 0.12, "skew": 0.12}
 """A usual weight of a term that is present. A location's is in standard deviations of the noise."""
-SLOPE_SHARE = 0.5
-"""A group's slope may differ by this share of the common one, however little noise there is."""
 PRESENT, PRESENT_JOINTLY = 0.4, 0.15
 """The prior probability of a term in one parent or of a group's own slope, and of any other."""
 WIDTHS = np.logspace(-2.5, 1.5, 49)
@@ -91,11 +89,17 @@ class Doubts:
         # A term whose centre is zero needs no fitting, and stays only for the doubt that it adds.
         centred = (priors > self._widths[:, 0]) | [not term.optional for term in self._terms]
         moved = np.flatnonzero(centred).tolist()
-        still = np.flatnonzero(~centred & (self._doubts > NEGLIGIBLE)).tolist()
         terms = [replace(self._terms[index], prior=priors[index]) for index in moved]
-        likelihood.remember(terms, surface.information(moved))
-        terms = likelihood.stepped(terms, surface.posterior(moved, priors)[0], self._chosen)
-        terms = likelihood.maximise(terms)
+        start = likelihood.stepped(terms, surface.posterior(moved, priors)[0], self._chosen)
+        if start is None:
+            # The likelihood is far from quadratic, so the chosen terms stay as they are.
+            count = len(self._chosen)
+            centred[:count], priors[:count] = True, [term.prior for term in self._chosen]
+            moved = np.flatnonzero(centred).tolist()
+            start = [replace(self._terms[index], prior=priors[index]) for index in moved]
+        likelihood.remember(start, surface.information(moved))
+        terms = likelihood.maximise(start)
+        still = np.flatnonzero(~centred & (self._doubts > NEGLIGIBLE)).tolist()
         for term in (self._terms[index] for index in still):
             terms.append(replace(term, weights=0 * term.weights, doubtful=True))
         likelihood.remember(terms, surface.information(moved + still))

@@ -55,16 +55,19 @@ class Levels(FeatureMap, saved_as="structural levels"):
     count: int
     share: float = 0.5
     """The second of two labels' share of the rows. So the contrast mostly moves the rarer label."""
+    axes: Tensor | None = None
+    """A row for each label, in place of its indicator. Labels that are alike lie close."""
 
     def __call__(self, values: Values) -> Tensor:
         codes = values[self.parent][..., None]
         if self.count == 2:
             return codes - self.share
-        return (codes == torch.arange(self.count)).double()
+        indicators = (codes == torch.arange(self.count)).double()
+        return indicators if self.axes is None else indicators @ self.axes
 
     @property
     def size(self) -> int:
-        return 1 if self.count == 2 else self.count
+        return self.count if self.count != 2 and self.axes is None else self.count - 1
 
     @property
     def rare(self) -> bool:
@@ -153,9 +156,11 @@ class Curve(FeatureMap, saved_as="structural curve"):
         return cls(line, start - margin, end + margin)
 
     def __call__(self, values: Values) -> Tensor:
-        position = (self.line(values).asinh() - self.start) / (self.end - self.start)
-        order = torch.arange(1, self.waves + 1, dtype=torch.float64)
-        return (position.clamp(0, 1) * (math.pi * order)).cos_().mul_((1 + order**2 / 4) ** -1.5)
+        position = (self.line(values)[..., 0].asinh() - self.start) / (self.end - self.start)
+        # Wave by wave in memory, which is several times faster.
+        order = torch.arange(1, self.waves + 1, dtype=torch.float64).view(-1, *[1] * position.dim())
+        waves = (position.clamp(0, 1) * (math.pi * order)).cos_()
+        return waves.mul_((1 + order**2 / 4) ** -1.5).movedim(0, -1)
 
     @property
     def size(self) -> int:
@@ -258,7 +263,7 @@ class Product(FeatureMap, saved_as="structural product"):
     second: FeatureMap
 
     def __call__(self, values: Values) -> Tensor:
-        return (self.first(values)[..., None] * self.second(values)[..., None, :]).flatten(-2)
+        return each_times_each(self.first(values), self.second(values))
 
     @property
     def size(self) -> int:
@@ -277,7 +282,37 @@ class Product(FeatureMap, saved_as="structural product"):
         return self.first.degrees_of_freedom + self.second.degrees_of_freedom
 
 
+@dataclass(frozen=True)
+class Among(FeatureMap, saved_as="structural among"):
+    """Some features in the rows that have one label, and zero in the others."""
+
+    parent: str
+    code: int
+    features: FeatureMap
+
+    def __call__(self, values: Values) -> Tensor:
+        return (values[self.parent] == self.code)[..., None] * self.features(values)
+
+    @property
+    def size(self) -> int:
+        return self.features.size
+
+    @property
+    def parents(self) -> tuple[str, ...]:
+        return tuple(dict.fromkeys((self.parent, *self.features.parents)))
+
+    @property
+    def degrees_of_freedom(self) -> float:
+        return self.features.degrees_of_freedom
+
+
 CONSTANT = FeatureMap()
+
+
+def each_times_each(first: Tensor, second: Tensor) -> Tensor:
+    if 1 in (first.shape[-1], second.shape[-1]):
+        return first * second
+    return (first[..., None] * second[..., None, :]).flatten(-2)
 
 
 def side_by_side(parts: tuple[FeatureMap, ...], values: Values) -> Tensor:

@@ -21,11 +21,13 @@ from causalfair.graphs import CausalGraph
 from causalfair.progress import track
 from causalfair.scm.posterior import complete, independent_groups
 from causalfair.scm.program import Program, Values
+from causalfair.structural.apart import with_group_apart
 from causalfair.structural.averaging import Doubts
 from causalfair.structural.caveats import GraphCheck
 from causalfair.structural.equations import District, pooled, program
 from causalfair.structural.latent import MarginalLikelihood, decidable, first_guesses, measurements
 from causalfair.structural.likelihood import Likelihood
+from causalfair.structural.likeness import with_likeness
 from causalfair.structural.mechanisms import suitable_mechanisms
 from causalfair.structural.mechanisms.base import Mechanism
 from causalfair.structural.mechanisms.links import Smooth
@@ -91,8 +93,10 @@ class Fitter:
             self.values[name], self.cells[name] = guess, guess.numpy()
             self.columns[name] = Column(name)
         causes = {cause for cause, _ in graph.edges}
-        self.parents = {name: Parent.of(self.columns[name], self.cells[name]) for name in causes}
+        parents = {name: Parent.of(self.columns[name], self.cells[name]) for name in causes}
         self.held_out = min(self.rows // 5, CHECKING_ROWS)
+        choosing = {name: x[self.held_out :][:CHOOSING_ROWS] for name, x in self.values.items()}
+        self.parents = with_likeness(graph, self.columns, parents, choosing)
 
     def run(self) -> StructuralFit:
         """Choose mechanisms, check them on held-out rows, and refit them on all rows."""
@@ -110,7 +114,7 @@ class Fitter:
                 break
             # One more round follows, for a drift that chance can hide.
             settled = all(map(_settled, before, searches))
-        finished = self._finished(searches)
+        finished = self._finished([*map(with_group_apart, searches)])
         if suspect := suspects(diagnostics):
             # The last steps may have mended it, as they do a bias from fitting complete rows only.
             again = diagnose(program(self.graph, *pooled(finished)), held, self.generator)

@@ -9,6 +9,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from copy import copy
 from dataclasses import replace
 from functools import partial
 from typing import TypeAlias
@@ -21,7 +22,7 @@ from torch import Tensor
 from causalfair.scm.distributions import Coupled
 from causalfair.scm.program import Equation, Program, Values, log_likelihood
 from causalfair.structural.equations import sum_terms
-from causalfair.structural.features import FeatureMap
+from causalfair.structural.features import FeatureMap, Index, Product, each_times_each
 from causalfair.structural.mechanisms.base import Mechanism, Slot
 from causalfair.structural.quadratic import ENTRY_PRICE, Information, Quadratic, whitener
 from causalfair.structural.terms import Term, flatten, unflatten
@@ -31,6 +32,8 @@ STALE_GAIN = 0.01
 """After a step that gains this much log-likelihood a row, the information is worked out anew."""
 LEFT_OVER = 0.05
 """A climb ends when the gain that its slope promises is under this share of its tolerance."""
+GLANCE = 2000
+"""So many rows show whether a fair share of all is explained with certainty."""
 LBFGS = {"maxiter": 8, "ftol": 0, "gtol": 0}
 Scores: TypeAlias = tuple[dict[tuple[str, str], Tensor], Values | None]
 """Each row's gradient in each node's slots, and each slot's information where that is known."""
@@ -44,6 +47,7 @@ class Likelihood:
         self.rows = next(iter(values.values())).shape[-1]
         self.negligible = min(self.rows / 4000, 5)
         """A gain in log-likelihood that is not worth another pass over the rows."""
+        self._slack = 1.0
         self._features: dict[FeatureMap, Tensor] = {}
         self._totals: dict[object, float] = {}
         """Log-likelihoods. The search often comes back to the same weights with other priors."""
@@ -55,10 +59,19 @@ class Likelihood:
         self.stack = slots[0].width if len(slots) == 1 else 1
         """How many separate matrices the information is: one for each label of a lone slot."""
 
+    def exacting(self) -> Likelihood:
+        """Return the same likelihood, with climbs that end ten times nearer to the top."""
+        exacting = copy(self)
+        exacting._slack = 0.1
+        return exacting
+
     def features(self, features: FeatureMap) -> Tensor:
         if features not in self._features:
+            if isinstance(features, Product):
+                tensor = each_times_each(*map(self.features, features.factors))
+            else:
+                tensor = features(self.values)
             # Feature by feature in memory, which is how the information reads them.
-            tensor = features(self.values)
             self._features[features] = tensor.mT.contiguous().mT if tensor.dim() == 2 else tensor
         return self._features[features]
 
@@ -66,8 +79,17 @@ class Likelihood:
         """Return what a term adds to its slot in each row."""
         return (self.features(term.features) @ term.weights).numpy().squeeze()
 
+    def heights(self, index: Index) -> np.ndarray:
+        """Return an index in each row, from the features that are at hand."""
+        weights = index.weights.split([part.size for part in index.features.parts])
+        parts = zip(index.features.parts, weights, strict=True)
+        return sum((self.features(part) @ w).numpy()[:, 0] for part, w in parts) - index.centre
+
     def predictors(self, terms: Sequence[Term]) -> dict[str, dict[str, Tensor]]:
         """Return the values of each node's slots."""
+        # A term without weights is needed only if its slot has no other.
+        firsts = {(term.node, term.slot.name): term for term in reversed(terms)}
+        terms = [t for t in terms if t.contents or t is firsts[t.node, t.slot.name]]
         return {
             node: sum_terms([term for term in terms if term.node == node], self.features)
             for node in self.mechanisms
@@ -99,29 +121,35 @@ class Likelihood:
         return list(terms)
 
     def select(
-        self, terms: Sequence[Term], candidates: Sequence[Term], afresh: bool = False
+        self, terms: list[Term], candidates: Sequence[Term], afresh: bool, keep_priors: bool
     ) -> tuple[list[Term], list[float]]:
         """Return the terms that the evidence favours, and what each one offered is worth.
 
-        If `afresh`, the optional `terms` compete for their places like the candidates.
+        If `afresh`, the optional `terms` compete for their places like the candidates. With
+        `keep_priors`, the very same `terms` come back unless one is added or dropped.
         """
         every = [*terms, *candidates]
         weights = flatten(every, self.stack).numpy()
         quadratic = Quadratic(every, len(terms), weights, *self._derivatives(every), afresh)
         worth = quadratic.select()
+        if keep_priors and set(quadratic.priors) == set(range(len(terms))):
+            return terms, worth
         kept = [replace(every[index], prior=prior) for index, prior in quadratic.priors.items()]
         self.remember(kept, quadratic.information())
-        return self.stepped(kept, quadratic.weights(), terms), worth
+        if moved := self.stepped(kept, quadratic.weights(), terms):
+            return moved, worth
+        best = torch.tensor(quadratic.weights())
+        steps = (unflatten(flatten(kept, self.stack).lerp(best, at), kept) for at in (0.4, 1))
+        return max([kept, *steps], key=self.log_posterior), worth
 
-    def stepped(self, terms: list[Term], weights: np.ndarray, before: Sequence[Term]) -> list[Term]:
-        """Return the terms with a quadratic's best `weights`, unless those overshoot."""
+    def stepped(
+        self, terms: list[Term], weights: np.ndarray, before: Sequence[Term]
+    ) -> list[Term] | None:
+        """Return the terms with a quadratic's best `weights`, or None if those overshoot."""
         moved = unflatten(torch.tensor(weights), terms)
         # A climb starts with the gradient, so it is worked out along with the likelihood.
         least = self.log_posterior(before) - _log_prior(before) - weights.size
-        if self._with_gradient(weights, moved)[0] > least:
-            return moved
-        part_way = flatten(terms, self.stack).lerp(torch.tensor(weights), 0.4)
-        return max([terms, unflatten(part_way, terms), moved], key=self.log_posterior)
+        return moved if self._with_gradient(weights, moved)[0] > least else None
 
     def evidence(self, terms: Sequence[Term]) -> float:
         """Return the Laplace approximation of the log marginal likelihood, less a penalty."""
@@ -137,11 +165,13 @@ class Likelihood:
         Where parents determine a label, the likelihood is a plateau with cliffs that its curvature
         does not show. So the priors are narrowed until draws explain the rows as they should.
         """
+        plateau = self._has_plateau(terms)
+        if not plateau and all(term.slot.form != "shape" for term in terms):
+            return torch.tensor(self._whitener(terms)).mT
         centre = flatten(terms, self.stack)
         noise = torch.tensor(np.random.default_rng(0).normal(size=(*centre.shape, 2)))
         least = self.log_posterior(terms) - 2 * centre.numel() - 20
         # Elsewhere cliffs come from a shape that hugs an edge, and a rare group's doubt must stay.
-        plateau = self._has_plateau(terms)
         for narrowing in 3.0 ** -np.arange(12 if plateau else 3):
             narrowed = [
                 replace(term, prior=term.prior * narrowing)
@@ -160,7 +190,10 @@ class Likelihood:
         mechanism, *others = self.mechanisms.values()
         if others or mechanism.categorical:
             return True
-        log_likelihoods = self.log_likelihoods(self.predictors(terms))
+        some = self
+        if self.rows > 3 * GLANCE:
+            some = Likelihood(self.mechanisms, {n: x[:GLANCE] for n, x in self.values.items()})
+        log_likelihoods = some.log_likelihoods(some.predictors(terms))
         return bool(((log_likelihoods > -0.01) & (log_likelihoods <= 0)).double().mean() > 0.05)
 
     def curvature(self, terms: Sequence[Term]) -> tuple[np.ndarray, np.ndarray]:
@@ -193,7 +226,7 @@ class Likelihood:
             first = loss(np.zeros(start.size))
         else:
             first = -self.log_posterior(terms), whitened_slope(start, gradient)
-        tolerance = max(start.size**0.5 / 12, self.negligible)
+        tolerance = max(start.size**0.5 / 12, self.negligible) * self._slack
         step, finished = _descend(loss, *first, tolerance, self.rows)
         return unflatten(torch.tensor(moved(step)), terms), finished
 
@@ -202,10 +235,14 @@ class Likelihood:
     ) -> tuple[float, np.ndarray]:
         """Return the log-likelihood of the terms with other `weights`, and its gradient in them."""
         moved = unflatten(torch.tensor(weights), terms)
-        scores, _ = self.scores(moved, by_row=False)
-        slopes = [_summed(self.features(t.features), scores[t.node, t.slot.name]) for t in moved]
-        gradient = flatten([*map(Term.weighted, moved, slopes)], self.stack)
-        return self._totals[_key(moved)], gradient.nan_to_num(0).numpy()
+        gradient = self._gradient(moved)
+        return self._totals[_key(moved)], gradient
+
+    def _gradient(self, terms: Sequence[Term]) -> np.ndarray:
+        scores, _ = self.scores(terms, by_row=False)
+        slopes = [_summed(self.features(t.features), scores[t.node, t.slot.name]) for t in terms]
+        rows = [slope.T if self.stack > 1 else slope.reshape(1, -1) for slope in slopes]
+        return torch.cat(rows, 1).nan_to_num(0).numpy()
 
     def _update_information(self, terms: Sequence[Term], anew: bool = False) -> np.ndarray | None:
         """Work out the information unless it is at hand, and then also return the gradient."""
@@ -300,8 +337,7 @@ def _summed(features: Tensor, score: Tensor) -> Tensor:
 
 def _key(terms: Sequence[Term]) -> object:
     """Return what the likelihood depends on: the weights that are not all zero."""
-    weights = [(term, term.weights.numpy()) for term in terms]
-    return tuple((term, array.tobytes()) for term, array in weights if array.any())
+    return tuple((term, term.contents) for term in terms if term.contents)
 
 
 def _descend(

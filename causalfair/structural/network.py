@@ -103,7 +103,7 @@ class _LeastSquares:
         return minimize(
             lambda w: (self.at(w).squares + decay * w @ w) / 2,
             weights,
-            method="trust-exact",
+            method="dogleg",
             jac=lambda w: self.at(w).gradient + decay * w,
             hess=lambda w: self.at(w).gram + decay * np.eye(len(w)),
             options={"maxiter": STEPS, "initial_trust_radius": FIRST_RADIUS},

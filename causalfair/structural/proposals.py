@@ -7,12 +7,11 @@ from dataclasses import replace
 from itertools import combinations, product
 
 import numpy as np
-from torch import Tensor
 
-from causalfair.scm.program import Values
 from causalfair.structural.features import Curve, Index, Levels, Line, Product, Several
 from causalfair.structural.jumps import MOST_JUMPS, sharp_features
 from causalfair.structural.likelihood import Likelihood
+from causalfair.structural.mechanisms.base import Slot
 from causalfair.structural.terms import MOST_INTERACTING, Parent, Term, flatten
 
 UNSEEN = 0.1
@@ -42,16 +41,24 @@ def proportional_terms(
     show any slope of its own may still show that all of them are flatter.
     """
     contrasts = [p.plain for p in parents if isinstance(p.plain, Levels) and p.plain.size == 1]
+    for contrast in contrasts[:MOST_INTERACTING]:
+        for slot, index in effect_indices(likelihood, terms, contrast):
+            if len(index.features.parts) > 1:
+                products = [Product(contrast, index), *_unseen(contrast, index, likelihood)]
+                yield from (Term.new(terms[0].node, slot, product) for product in products)
+
+
+def effect_indices(
+    likelihood: Likelihood, terms: Sequence[Term], contrast: Levels
+) -> Iterator[tuple[Slot, Index]]:
+    """Yield each flexible slot, with all that the parents other than one label do to it."""
     varying = [term for term in terms if term.features.parents and term.slot.width == 1]
     for slot in dict.fromkeys(term.slot for term in varying if term.slot.form == "flexible"):
-        for contrast in contrasts[:MOST_INTERACTING]:
-            others = [t for t in varying if t.slot == slot and contrast not in t.features.factors]
-            if len(others) > 1:
-                features = Several(tuple(term.features for term in others))
-                centre = float(sum(likelihood.effect(term).mean() for term in others))
-                index = Index(features, flatten(others, 1).T, centre)
-                products = [Product(contrast, index), *_unseen(contrast, index, likelihood.values)]
-                yield from (Term.new(terms[0].node, slot, product) for product in products)
+        others = [t for t in varying if t.slot == slot and contrast not in t.features.factors]
+        if others:
+            centre = float(sum(likelihood.effect(term).mean() for term in others))
+            features = Several(tuple(term.features for term in others))
+            yield slot, Index(features, flatten(others, 1).T, centre)
 
 
 def turning_terms(
@@ -61,7 +68,8 @@ def turning_terms(
 
     Both groups must span both numbers, since a product runs wild beyond a group's rows.
     """
-    naturals, values = [p.natural for p in parents[:MOST_INTERACTING]], likelihood.values
+    naturals = [parent.natural for parent in parents[:MOST_INTERACTING]]
+    values = {name: cells.numpy() for name, cells in likelihood.values.items()}
     slots = dict.fromkeys(t.slot for t in terms if t.slot.form == "flexible" and t.slot.width == 1)
     for contrast in (f for f in naturals if isinstance(f, Levels) and f.size == 1):
         codes = values[contrast.parent]
@@ -70,14 +78,15 @@ def turning_terms(
             yield Term.new(terms[0].node, slot, Product(contrast, Product(*pair)))
 
 
-def _spanned(cells: Tensor, codes: Tensor) -> bool:
-    return all(_beyond(cells, codes == code) < UNSEEN for code in codes.unique())
+def _spanned(cells: np.ndarray, codes: np.ndarray) -> bool:
+    return all(beyond(cells, codes == code) < UNSEEN for code in np.unique(codes))
 
 
-def _beyond(cells: Tensor, own: Tensor) -> float:
-    """Return the share of cells that lie outside the range of one label's `own`."""
-    low, high = cells[own].aminmax()
-    return float(((cells < low) | (cells > high)).double().mean())
+def beyond(cells: np.ndarray, own: np.ndarray, tail: float = 0.0) -> float:
+    """Return the share of cells outside the range of one label's `own`, less a `tail` each side."""
+    some = cells[own]
+    low, high = np.quantile(some, [tail, 1 - tail]) if tail else (some.min(), some.max())
+    return float(np.mean((cells < low) | (cells > high)))
 
 
 def joint_terms(terms: Sequence[Term]) -> Iterator[Term]:
@@ -90,14 +99,14 @@ def joint_terms(terms: Sequence[Term]) -> Iterator[Term]:
             yield Term.new(one.node, one.slot, Product(hub, Product(*both)))
 
 
-def _unseen(contrast: Levels, index: Index, values: Values) -> Iterator[Product]:
+def _unseen(contrast: Levels, index: Index, likelihood: Likelihood) -> Iterator[Product]:
     """Yield, for a label whose rows miss much of an index's range, its departure out there."""
-    heights, codes = index(values)[:, 0], values[contrast.parent]
-    for code in codes.unique().tolist():
-        if _beyond(heights, codes == code) > UNSEEN:
-            low, high = heights[codes == code].aminmax()
+    heights, codes = likelihood.heights(index), likelihood.values[contrast.parent].numpy()
+    for code in np.unique(codes).tolist():
+        if beyond(heights, codes == code) > UNSEEN:
+            own = heights[codes == code]
             indicator = replace(contrast, share=1 - code)
-            yield Product(indicator, replace(index, low=low.item(), high=high.item()))
+            yield Product(indicator, replace(index, low=own.min().item(), high=own.max().item()))
 
 
 def modifying_terms(

@@ -37,6 +37,10 @@ SHAPE_PRICE = 20.0
 """About what the weights of a shape cost in log evidence."""
 NEAR_MISS = 0.3
 """The gain in log evidence above which a rejected term is worth another look."""
+SECOND_LOOK = 1.5
+"""The same, where the look is a pass over many more rows."""
+LINK_LEAD, TWO_PART_LAG = 0.005, 0.1
+"""In log evidence a row: how far a sketch may flatter a link, and wrong a two-part mechanism."""
 MILD, WILD = 0.1, 0.4
 """A shape's gain a row. Below one, it is read off the residuals well enough to go on with. Above
 the other, outliers would mislead a search that took noise as normal."""
@@ -105,6 +109,8 @@ class Search:
         for turn in range(rounds):
             offers = [term for term, worth in search.options.items() if worth > least_worth]
             terms, search = search._selected([*filter(allowed, offers)], afresh and not turn)
+            if terms is search.terms:
+                break
             if terms != search.terms and _gain(search, terms) < -rows:
                 break  # far from the fitted weights, the quadratic can be badly wrong
             fitted = search.with_terms(terms)
@@ -129,13 +135,15 @@ class Search:
             if isinstance(term.features, HiddenLayer) and len(likelihood.mechanisms) == 1:
                 retrained = _with_network(search, term.features)
                 return max(retrained, search, key=lambda rival: rival.evidence)
-        nearest = self._near_misses(4)
-        return search.grown(1, lambda term: term in nearest)
+        nearest = [t for t in self._near_misses(4) if self.options[t] > SECOND_LOOK]
+        return search.grown(1, nearest.__contains__) if nearest else search
 
     def _selected(self, offers: Sequence[Term], afresh: bool) -> tuple[list[Term], Search]:
         """Return the terms that the quadratic favours, and the search with their worth noted."""
         offers = [term for term in offers if term not in self.terms]
-        terms, worth = self.likelihood.select(self.terms, offers, afresh)
+        # A lone node's priors were fitted in its first round, and are again when it is averaged.
+        keep_priors = bool(self.parents) and not afresh
+        terms, worth = self.likelihood.select(self.terms, offers, afresh, keep_priors)
         valued = zip([*self.terms, *offers], worth, strict=True)
         options = self.options | {term: gain for term, gain in valued if term in self.options}
         return terms, replace(self, options=options)
@@ -191,6 +199,8 @@ def choose(
     rough = sketch(node, [v for v in versions if not v.last_resort], parents, values)
     # Noise of any shape is allowed for, or a link would win by merely making it look normal.
     shaped = [max(s.evidence, _shaped(s).evidence) if len(rough) > 1 else 0.0 for s in rough]
+    # A link must lead by more than the plainest could make up with a few terms of its own.
+    shaped[0] += min(EVIDENCE_ERROR, LINK_LEAD * rough[0].likelihood.rows)
     plainest, leader = rough[0], rough[int(np.argmax(shaped))]
     best = _finished(node, leader, parents, generator)
     fitted = best.likelihood
@@ -200,11 +210,20 @@ def choose(
     varying = {t.slot.form for t in best.terms if t.features.parents and not _locates(t)}
     misled = shaped[0] > plainest.evidence + WILD * fitted.rows and "scale" in varying
     rivals = [plainest] if misled and leader is not plainest else []
+    # A sketch charges a mechanism of two parts twice for the curves that it does not need.
+    least = max(shaped) - TWO_PART_LAG * fitted.rows
+    close = [s for s in rough if _parts(s) > _parts(leader) and s.evidence > least]
+    rivals += nlargest(1, close, lambda search: search.evidence)
     if varying & {"skew", "shape"}:
         last = sketch(node, [v for v in versions if v.last_resort], parents, values)
         rivals += [search for search in last if search.evidence > leader.evidence]
     finished = [best, *(_finished(node, rival, parents, generator) for rival in rivals)]
     return max(finished, key=lambda search: search.evidence)
+
+
+def _parts(search: Search) -> int:
+    """Return how many slots of a search's mechanism may bend with the parents."""
+    return len({term.slot for term in search.terms if term.slot.form == "flexible"})
 
 
 def _shaped(search: Search) -> Search:
@@ -298,7 +317,7 @@ def _is_share(term: Term) -> bool:
 
 
 def _keeps_shape(term: Term) -> bool:
-    return term.slot.form not in ("skew", "shape")
+    return not term.slot.reshapes
 
 
 def _asks_for_network(search: Search) -> bool:

@@ -20,6 +20,7 @@ from causalfair.scm.distributions import Coupled
 from causalfair.scm.posterior import complete
 from causalfair.scm.program import Program, Values, observe
 from causalfair.structural.caveats import confounded_effects, rests_on
+from causalfair.structural.features import Among
 from causalfair.structural.latent import unidentified
 from causalfair.structural.mechanisms.base import Mechanism
 from causalfair.structural.mechanisms.labels import Nominal
@@ -160,10 +161,14 @@ def _terms(terms: Sequence[Term]) -> str:
     """Say what each slot has beyond a line in each parent."""
     found: dict[str, dict[str, None]] = {}
     for term in terms:
+        features = term.features
+        if isinstance(features, Among):
+            found.setdefault("effects differ by", {})[str(features.parent)] = None
+            features = features.features
         if term.optional and not term.doubtful:
-            first, *others = map(str, term.features.parents or ["not normal"])
+            first, *others = map(str, features.parents or ["not normal"])
             parents = "×".join([first, *(others if len(others) < 3 else ["the rest"])])
-            name = "network" if isinstance(term.features, HiddenLayer) else parents
+            name = "network" if isinstance(features, HiddenLayer) else parents
             kind = "non-linear" if term.slot.form == "flexible" else term.slot.name
             found.setdefault(kind, {})[name] = None
     return "; ".join(f"{kind}: {', '.join(names)}" for kind, names in found.items())

@@ -7,6 +7,7 @@ from __future__ import annotations
 
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from itertools import combinations, product
 
 import numpy as np
@@ -32,6 +33,8 @@ MOST_INTERACTING = 6
 """Among more parents than this, the strongest are tried in every way, the rest only as products."""
 RESHAPING_PRICE = 3.0
 """A few rows in a tail can make a shape seem to vary, since their scores understate the doubt."""
+SLOPE_SHARE = 0.5
+"""A group's slope may differ by this share of the common one, however little noise there is."""
 SKEWED = 1.5
 """With more skewness than this, a few rows would decide the slope of a plain line."""
 
@@ -66,6 +69,12 @@ class Term(TensorRecord, saved_as="structural term"):
     @property
     def size(self) -> int:
         return self.features.size * self.slot.width
+
+    @cached_property
+    def contents(self) -> bytes:
+        """The weights, as a key. Weights that are all zero are no contents."""
+        array = self.weights.numpy()
+        return array.tobytes() if np.count_nonzero(array) else b""
 
     @property
     def price(self) -> float:
@@ -103,7 +112,7 @@ class Parent:
     plain: FeatureMap
     """The indicators of a label, or the number itself."""
     natural: FeatureMap
-    """The same, on a log scale if that is much less skewed."""
+    """The same, on a log scale if that is much less skewed, or along the labels' axes."""
     clipped: FeatureMap
     """The natural one, level beyond the training range."""
     other: FeatureMap | None = None
@@ -161,13 +170,16 @@ def main_terms(
     required: list[Term] = []
     optional: list[Term] = []
     for slot in mechanism.slots():
-        needed, offered = ([], [CONSTANT]) if slot.form in ("skew", "shape") else ([CONSTANT], [])
+        needed, offered = ([], [CONSTANT]) if slot.reshapes else ([CONSTANT], [])
+        needed = [] if slot.relative else needed
         for parent in parents:
             match slot.form:
                 case "linear":
                     needed.append(parent.plain)
                 case "flexible":
-                    needed.append(parent.natural)
+                    # Each label's own level is estimated, whichever labels it is like.
+                    labelled = isinstance(parent.natural, Levels)
+                    needed.append(parent.plain if labelled else parent.natural)
                     # Many labels share the rows among them, and cannot afford a fine curve each.
                     curves = parent.curves(28 if slot.width <= 3 else 10)
                     offered += [*parent.powers, *parent.others, *curves]
@@ -230,6 +242,7 @@ def plausible_terms(node: str, mechanism: Mechanism, parents: Sequence[Parent]) 
                 if first.curve is None:
                     found += [Product(first.plain, curve) for curve in second.curves(4)]
         elif slot.form in ("scale", "skew"):
-            found += [CONSTANT, *(parent.clipped for parent in parents)]
+            found += [] if slot.relative else [CONSTANT]
+            found += [parent.clipped for parent in parents]
         terms += [Term.new(node, slot, features) for features in found]
     return sorted(terms, key=lambda term: (term.size, len(term.features.parents)))

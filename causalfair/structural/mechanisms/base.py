@@ -30,12 +30,19 @@ class Slot(TensorRecord, saved_as="structural slot"):
             A "scale" is constant, and a "skew" or a "shape" absent, until the data asks for more.
         width: How many numbers it has.
         widest: The greatest standard deviation of a coefficient's prior.
+        relative: Whether it has no constant, since other slots settle its level.
     """
 
     name: str
     form: Literal["constant", "linear", "flexible", "scale", "skew", "shape"]
     width: int = 1
     widest: float = 100.0
+    relative: bool = False
+
+    @property
+    def reshapes(self) -> bool:
+        """Whether it makes noise other than normal."""
+        return self.form in ("skew", "shape")
 
 
 @dataclass(frozen=True, eq=False)

@@ -132,12 +132,16 @@ class Ordered(Mechanism, saved_as="structural ordered"):
 
     def slots(self) -> Sequence[Slot]:
         gaps = Slot("gaps", "constant", len(self.cuts) - 1, widest=3.0)
-        return [Slot("location", "flexible", widest=30.0), *([gaps] if gaps.width else [])]
+        scale = [Slot("scale", "scale", widest=1.0, relative=True)]
+        return [Slot("location", "flexible", widest=30.0), *([gaps, *scale] if gaps.width else [])]
 
     def distribution(self, predictors: Values, parents: Values) -> Labelled:
         cuts = torch.tensor(self.cuts, dtype=torch.float64)
         gaps = cuts.diff() * predictors["gaps"].exp() if "gaps" in predictors else cuts.diff()
         margins = cuts[0] + pad(gaps.cumsum(-1), (1, 0)) - predictors["location"]
+        if "scale" in predictors:
+            scale = predictors["scale"].clamp(-3, 3).exp()
+            margins, gaps = margins / scale, gaps / scale
         # σ(b) − σ(a) = σ(b) σ(−a) (1 − exp(a − b)), which keeps its digits in both tails.
         tails = pad(logsigmoid(margins), (0, 1)) + pad(logsigmoid(-margins), (1, 0))
         return Labelled(tails + pad(torch.log(-torch.expm1(-gaps)), (1, 1)))

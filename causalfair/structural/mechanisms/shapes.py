@@ -113,15 +113,14 @@ class Shape:
 
     def invert(self, residual: Tensor) -> tuple[Tensor, Tensor]:
         """Return the u at which Q(u) = `residual`, and the log of Q's slope there."""
-        if self._rows.numel() == 1:
-            knot = torch.bucketize(residual.contiguous(), self._heights[1:-1, 0])
-        else:
-            draws = [1] * (residual.dim() - self._rows.dim())
-            inner = self._heights[1:-1].view(len(KNOTS) - 2, *draws, *self._rows.shape)
-            knot = (residual > inner).sum(0, dtype=torch.uint8).long()
+        draws = [1] * (residual.dim() - self._rows.dim())
+        inner = self._heights[1:-1].view(len(KNOTS) - 2, *draws, *self._rows.shape)
+        passed = residual.detach().numpy() > inner.detach().numpy()
+        knot = torch.as_tensor(passed.sum(0, dtype=np.uint8)).long()
         height, slope, bend = self._piece(knot)
         rise = residual - height
-        reached = (slope * slope + 2 * bend * rise).clamp(min=1e-30).sqrt()
+        # Beside a huge slope, rounding could give one below the least, and so an endless density.
+        reached = (slope * slope + 2 * bend * rise).clamp(min=LEAST_SLOPE**2).sqrt()
         return KNOTS.take(knot) + 2 * rise / (slope + reached), reached.log()
 
     def _piece(self, knot: Tensor) -> tuple[Tensor, Tensor, Tensor]:

@@ -1,0 +1,114 @@
+"""Groups whose rows lie apart from the others, as a few treated people may among many controls.
+
+Most answers about such a group are for people unlike its own. They turn on one question: whether
+the other parents do to this group what they do to the rest. A search by scores often misses that
+they do not, since the few rows that show it pass for outliers. So two rivals are really fitted:
+
+    flatter    the group has the others' equation, but only a share of its effects
+    own        the group has its own level, spread and shape, and borrows no effect unless it shows
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from causalfair.structural.averaging import CLOSE
+from causalfair.structural.features import CONSTANT, Among, FeatureMap, Index, Levels
+from causalfair.structural.likelihood import Likelihood
+from causalfair.structural.mechanisms.base import Slot
+from causalfair.structural.proposals import beyond, effect_indices
+from causalfair.structural.search import Search
+from causalfair.structural.terms import SLOPE_SHARE, Term
+
+APART = 0.4
+"""A group lies apart if this share of all rows is beyond the middle 90% of its own."""
+LEAD = 1.0
+"""The log evidence by which a rival must beat the equation that the search found."""
+NOISE_PRIORS = {"scale": 0.5, "skew": 0.7, "shape": 0.5}
+"""How far a group's own noise is expected to be from the others' scale, and from a normal."""
+
+
+@dataclass(frozen=True)
+class _Group:
+    """One of a parent's two labels, and what the other parents do to each slot."""
+
+    contrast: Levels
+    code: int
+    distance: float
+    """The share of all rows that those parents put beyond the middle 90% of the group's own."""
+    indices: dict[Slot, Index]
+    """Each is centred on the group, so that a share of it leaves the group's level alone."""
+
+
+def with_group_apart(search: Search) -> Search:
+    """Let the group that lies farthest apart depart from the others, if that fits better."""
+    contrasts = [
+        p.plain for p in search.parents if isinstance(p.plain, Levels) and p.plain.size == 1
+    ]
+    groups = [group for contrast in contrasts for group in _groups(search, contrast)]
+    group = max(groups, key=lambda group: group.distance, default=None)
+    if group is None or group.distance < APART:
+        return search
+    # A few rows are a small part of the likelihood, so only a fine fit heeds them.
+    search = replace(search, likelihood=search.likelihood.exacting()).with_terms(search.terms)
+    common = [
+        t for t in search.terms if group.contrast not in t.features.factors or _main(t, group)
+    ]
+    shares = [
+        _required(
+            common[0].node, slot, Among(group.contrast.parent, group.code, index), SLOPE_SHARE
+        )
+        for slot, index in group.indices.items()
+    ]
+    # Both start with none of the effects, since the search has been at the other end.
+    flatter = search.with_terms([*common, *(term.weighted(term.weights - 1) for term in shares)])
+    own = search.with_terms([*_own_equation(search.likelihood, common, group), *shares])
+    if max(own.evidence, flatter.evidence) < search.evidence + LEAD:
+        return search
+    # Where the group has no rows, its own equation assumes less. So it wins a close contest.
+    return own if own.evidence > flatter.evidence - CLOSE else flatter
+
+
+def _groups(search: Search, contrast: Levels) -> list[_Group]:
+    likelihood = search.likelihood
+    indices = dict(effect_indices(likelihood, search.terms, contrast))
+    heights = {slot: likelihood.heights(index) for slot, index in indices.items()}
+    groups = []
+    for code in (0, 1):
+        own = likelihood.values[contrast.parent].numpy() == code
+        if own.any() and indices:
+            distance = max(beyond(cells, own, tail=0.05) for cells in heights.values())
+            centred = {
+                slot: replace(index, centre=index.centre + float(heights[slot][own].mean()))
+                for slot, index in indices.items()
+            }
+            groups.append(_Group(contrast, code, distance, centred))
+    return groups
+
+
+def _own_equation(likelihood: Likelihood, terms: Sequence[Term], group: _Group) -> list[Term]:
+    """Confine all effects and the noise's shape to the rest, and give the group its own noise."""
+    ((node, mechanism),) = likelihood.mechanisms.items()
+    parent, found = group.contrast.parent, []
+    for term in terms:
+        if _main(term, group):
+            found += [] if term.slot.form in NOISE_PRIORS else [term]
+        elif term.features.parents or term.slot.reshapes:
+            found.append(replace(term, features=Among(parent, 1 - group.code, term.features)))
+        else:
+            found.append(term)
+    normal = not any(term.slot.reshapes for term in terms)
+    for slot in mechanism.slots():
+        if slot.form == "scale" or (slot.reshapes and not normal):
+            features = Among(parent, group.code, CONSTANT) if slot.reshapes else group.contrast
+            found.append(_required(node, slot, features, NOISE_PRIORS[slot.form]))
+    return found
+
+
+def _main(term: Term, group: _Group) -> bool:
+    return term.features is group.contrast
+
+
+def _required(node: str, slot: Slot, features: FeatureMap, prior: float) -> Term:
+    return replace(Term.new(node, slot, features, optional=False), prior=prior)
