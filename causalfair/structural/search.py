@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -52,6 +53,7 @@ GAIN_TO_GO_ON = 0.02
 """After a smaller gain in log evidence, per row, another round would see much the same."""
 SKETCH_WAVES, ROWS_A_WAVE = 10, 20
 """A sketch's curves have this many waves, or fewer if the rows cannot afford them."""
+LEAST_FIRST_SCALE = 0.01
 SKETCH_PRIORS = {"flexible": 1.0, "scale": 0.2}
 
 
@@ -111,7 +113,7 @@ class Search:
             terms, search = search._selected([*filter(allowed, offers)], afresh and not turn)
             if terms is search.terms:
                 break
-            if terms != search.terms and _gain(search, terms) < -rows:
+            if terms != search.terms and _gain(search, terms) < -rows * (1 if afresh else 0.1):
                 break  # far from the fitted weights, the quadratic can be badly wrong
             fitted = search.with_terms(terms)
             gain = fitted.evidence - search.evidence
@@ -165,10 +167,25 @@ def sketch(
             for features in usual.get(slot.form, ())
             if waves and slot.width == 1 and features.size <= SKETCH_WAVES
         ]
-        if searches and searches[-1].terms == terms:  # another link gives much the same weights
+        likelihood = Likelihood({node: mechanism}, values)
+        if (points := mechanism.points(values[node])) is not None:
+            terms = _least_squares(likelihood, terms, points)
+        elif searches and searches[-1].terms == terms:  # another link gives much the same weights
             terms = searches[-1].terms
-        searches.append(Search.start(Likelihood({node: mechanism}, values), terms, optional))
+        searches.append(Search.start(likelihood, terms, optional))
     return searches
+
+
+def _least_squares(likelihood: Likelihood, terms: Sequence[Term], points: Tensor) -> list[Term]:
+    """Start a location and its scale from a regression, which saves most steps of a climb."""
+    located = _regressed(likelihood, [t for t in terms if t.slot.name == "location"], points)
+    residuals = points.numpy() - sum(likelihood.effect(term) for term in located)
+    log_scale = math.log(max(residuals.std(), LEAST_FIRST_SCALE))
+    started = {term: term for term in located}
+    for term in terms:
+        if term.slot.name == "scale" and not term.features.parents:
+            started[term] = term.weighted(term.weights + log_scale)
+    return [started.get(term, term) for term in terms]
 
 
 def _on_best_scales(search: Search, parents: Mapping[str, Parent]) -> tuple[Search, list[Parent]]:

@@ -77,6 +77,10 @@ class Mechanism(TensorRecord, saved_as="structural mechanism"):
         """
         return None
 
+    def points(self, value: Tensor) -> Tensor | None:
+        """Return numbers whose regression is a first fit of the slots "location" and "scale"."""
+        return None
+
     def shape_start(self, predictors: Values, value: Tensor) -> Values:
         """Return what to add to the slots, for a quick first fit of a "shape" slot."""
         return {}

@@ -195,6 +195,9 @@ class Numeric(Mechanism, saved_as="structural numeric"):
             return None
         return {"location": scale_of(predictors) ** -2, "scale": ZERO + 2}
 
+    def points(self, value: Tensor) -> Tensor | None:
+        return None if self.coarse else middle_points(self.fitted, value)
+
     def shape_start(self, predictors: Values, value: Tensor) -> Values:
         if self.coarse:
             return {}
@@ -230,6 +233,12 @@ class Linear(Numeric, saved_as="structural linear"):
 
     def describe(self) -> str:
         return f"linear {super().describe()}"
+
+
+def middle_points(link: Smooth | Steps, value: Tensor) -> Tensor:
+    """Return the middle of each value's cell, or its one end if the other is open."""
+    low, high = link.cell(value)
+    return (low.where(low > -BEYOND, high) + high.where(high < BEYOND, low)) / 2
 
 
 def scale_of(predictors: Values) -> Tensor:
