@@ -31,6 +31,7 @@ from causalfair.structural.terms import (
     interactions,
     main_terms,
     plausible_terms,
+    skewness,
     unflatten,
 )
 
@@ -42,6 +43,7 @@ SECOND_LOOK = 1.5
 """The same, where the look is a pass over many more rows."""
 LINK_LEAD, TWO_PART_LAG = 0.005, 0.1
 """In log evidence a row: how far a sketch may flatter a link, and wrong a two-part mechanism."""
+SLIGHT_SKEW = 1.0
 MILD, WILD = 0.1, 0.4
 """A shape's gain a row. Below one, it is read off the residuals well enough to go on with. Above
 the other, outliers would mislead a search that took noise as normal."""
@@ -216,8 +218,9 @@ def choose(
     rough = sketch(node, [v for v in versions if not v.last_resort], parents, values)
     # Noise of any shape is allowed for, or a link would win by merely making it look normal.
     shaped = [max(s.evidence, _shaped(s).evidence) if len(rough) > 1 else 0.0 for s in rough]
-    # A link must lead by more than the plainest could make up with a few terms of its own.
-    shaped[0] += min(EVIDENCE_ERROR, LINK_LEAD * rough[0].likelihood.rows)
+    if abs(skewness(values[node].numpy())) < SLIGHT_SKEW:
+        # A nearly straight link may only stand in for a few terms that the sketch lacks.
+        shaped[0] += min(EVIDENCE_ERROR, LINK_LEAD * rough[0].likelihood.rows)
     plainest, leader = rough[0], rough[int(np.argmax(shaped))]
     best = _finished(node, leader, parents, generator)
     fitted = best.likelihood

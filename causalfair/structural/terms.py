@@ -134,8 +134,8 @@ class Parent:
         natural, other = plain, None
         if (origin := _origin(cells)) is not None:
             other = Line.over(column.name, cells, origin)
-            skew = _skewness(cells)
-            if skew > SKEWED or 2 * abs(_skewness(np.log(cells - origin))) + 0.5 < skew:
+            skew = skewness(cells)
+            if skew > SKEWED or 2 * abs(skewness(np.log(cells - origin))) + 0.5 < skew:
                 natural, other = other, plain
         clipped, curve = natural.within(cells), Curve.over(natural, cells)
         return cls(plain, natural, clipped, other, powers, curve)
@@ -153,12 +153,12 @@ def _origin(cells: np.ndarray) -> float | None:
     least = float(cells.min())
     if 0 < 1.5 * least < cells.max():
         return 0.0
-    if _skewness(cells) > SKEWED:
+    if skewness(cells) > SKEWED:
         return least - float(np.median(cells[cells > least] - least)) / 2
     return None
 
 
-def _skewness(cells: np.ndarray) -> float:
+def skewness(cells: np.ndarray) -> float:
     standard = (cells - cells.mean()) / (cells.std() or 1.0)
     return float(standard @ (standard * standard)) / len(cells)
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from statistics import NormalDist
 from typing import Self
 
 import numpy as np
@@ -36,6 +37,8 @@ MOST_LOG_SCALE = 3.0
 """No rows support noise of more than twenty times their whole column's standard deviation."""
 BENDS: dict[str, Callable[[Tensor], shapes.Bend]] = {"shape": shapes.Shape, "skew": shapes.Skew}
 MIDDLE = torch.tensor(1.645, dtype=torch.float64)
+TAIL_ROWS = 2
+"""Where no more rows than this lie farther out, a free shape is little but a guess."""
 FENCE = 2
 """An outlier lies beyond the middle 90% by this many of its widths: for a normal, 8.2 deviations.
 
@@ -46,7 +49,8 @@ Nearer values are common enough in heavy tails, and stretch with the rest.
 class Shaped(Coupled):
     """The distribution of y, where link(y) = location + scale · (u after each of some bends).
 
-    The scale has a sign. If `fenced`, a change of scale or shape stretches no outlier.
+    The scale has a sign. If `fenced`, a change of scale or shape stretches no outlier. If the
+    bends are `known` only up to some size of u, a change of shape stretches nothing beyond it.
     """
 
     def __init__(
@@ -56,10 +60,11 @@ class Shaped(Coupled):
         scale: Tensor,
         bends: Sequence[shapes.Bend] = (),
         fenced: bool = False,
+        known: float | None = None,
     ) -> None:
         super().__init__(location.shape, scale.shape, *(bend.rows for bend in bends))
         self.link, self.location, self.scale = link, location, scale
-        self._bends, self._fenced = bends, fenced
+        self._bends, self._fenced, self._known = bends, fenced, known
 
     def quantile(self, noise: Tensor) -> Tensor:
         return self.link.value(self._point(noise))
@@ -93,7 +98,8 @@ class Shaped(Coupled):
         if self._fenced:
             first, last = self.link.cell(value)
             nearest = self.location.clamp(first, last)
-            outlying = (nearest != self._within_fences(nearest)) & ~value.isnan()
+            usual = self._within_known_shape(self._within_fences(nearest))
+            outlying = (nearest != usual) & ~value.isnan()
             if outlying.any():
                 point = ((first + last) / 2).where(last - first < BEYOND / 2, nearest)
                 predicted = self.link.value(self._moved(point, after)).where(outlying, predicted)
@@ -111,9 +117,19 @@ class Shaped(Coupled):
         return moved.where(foreign, predicted)
 
     def _moved(self, point: Tensor, after: Self) -> Tensor:
-        """Return the point of the same quantile. What lies past a fence is not stretched."""
+        """Return the point of the same quantile, as far out as rows can show quantiles.
+
+        What lies beyond the known shape is only rescaled, and what lies past a fence is kept.
+        """
         inside = self._within_fences(point) if self._fenced else point
-        return after._point(self._noise(inside)[0]) + (point - inside)
+        known = self._within_known_shape(inside)
+        rescaled = (inside - known) * after.scale / self.scale
+        return after._point(self._noise(known)[0]) + rescaled + (point - inside)
+
+    def _within_known_shape(self, point: Tensor) -> Tensor:
+        if self._known is None:
+            return point
+        return point.clamp(self._point(ZERO - self._known), self._point(ZERO + self._known))
 
     def _within_fences(self, point: Tensor) -> Tensor:
         low, high = self._point(-MIDDLE), self._point(MIDDLE)
@@ -159,6 +175,8 @@ class Numeric(Mechanism, saved_as="structural numeric"):
     """Whether a common value has only a density, so that the noise can have no free shape."""
     fenced: bool = False
     """Whether outliers keep their distance in a counterfactual. Only old files lack this."""
+    known_tail: float | None = None
+    """The greatest standard normal noise of which the rows can show a shape."""
 
     def versions(self, column: Column, cells: np.ndarray) -> Sequence[Numeric]:
         links = suitable_links(column, cells)
@@ -172,10 +190,9 @@ class Numeric(Mechanism, saved_as="structural numeric"):
         if any(isinstance(link, Logit) and link.top == column.ceiling for link in chosen):
             # Far from the ceiling a logit is a log, and near it a log would run into it.
             chosen = [link for link in chosen if link.name != "log"]
-        return [
-            replace(self, fitted=link, coarse=coarse, fenced=True, atom=has_atom(link, cells))
-            for link in chosen
-        ]
+        tail = -NormalDist().inv_cdf(TAIL_ROWS / max(len(cells), 100))
+        common = replace(self, coarse=coarse, fenced=True, known_tail=tail)
+        return [replace(common, fitted=link, atom=has_atom(link, cells)) for link in chosen]
 
     def slots(self) -> Sequence[Slot]:
         return [
@@ -188,7 +205,9 @@ class Numeric(Mechanism, saved_as="structural numeric"):
     def distribution(self, predictors: Values, parents: Values) -> Shaped:
         location = predictors.get("location", ZERO)[..., 0]
         bends = [bend(predictors[name]) for name, bend in BENDS.items() if name in predictors]
-        return Shaped(self.fitted, location, scale_of(predictors)[..., 0], bends, self.fenced)
+        scale = scale_of(predictors)[..., 0]
+        known = self.known_tail if "shape" in predictors else None
+        return Shaped(self.fitted, location, scale, bends, self.fenced, known)
 
     def information(self, predictors: Values) -> Values | None:
         if self.coarse or "shape" in predictors or "skew" in predictors:
