@@ -14,7 +14,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from causalfair.structural.averaging import CLOSE
-from causalfair.structural.features import CONSTANT, Among, FeatureMap, Index, Levels
+from causalfair.structural.features import CONSTANT, Among, FeatureMap, Index, Levels, Product
 from causalfair.structural.likelihood import Likelihood
 from causalfair.structural.mechanisms.base import Slot
 from causalfair.structural.proposals import beyond, effect_indices
@@ -55,19 +55,21 @@ def with_group_apart(search: Search) -> Search:
     common = [
         t for t in search.terms if group.contrast not in t.features.factors or _main(t, group)
     ]
+    # It is 1 in the second label's rows, or else −1 in the first's.
+    member, sign = replace(group.contrast, share=1 - group.code), 2 * group.code - 1
     shares = [
-        _required(
-            common[0].node, slot, Among(group.contrast.parent, group.code, index), SLOPE_SHARE
-        )
+        _required(common[0].node, slot, Product(member, index), SLOPE_SHARE)
         for slot, index in group.indices.items()
     ]
     # Both start with none of the effects, since the search has been at the other end.
-    flatter = search.with_terms([*common, *(term.weighted(term.weights - 1) for term in shares)])
+    flatter = search.with_terms([*common, *(term.weighted(term.weights - sign) for term in shares)])
     own = search.with_terms([*_own_equation(search.likelihood, common, group), *shares])
     if max(own.evidence, flatter.evidence) < search.evidence + LEAD:
         return search
     # Where the group has no rows, its own equation assumes less. So it wins a close contest.
-    return own if own.evidence > flatter.evidence - CLOSE else flatter
+    if own.evidence < flatter.evidence - CLOSE:
+        return flatter
+    return replace(own, terms=[replace(t, optional=True) if t in shares else t for t in own.terms])
 
 
 def _groups(search: Search, contrast: Levels) -> list[_Group]:
@@ -92,7 +94,11 @@ def _own_equation(likelihood: Likelihood, terms: Sequence[Term], group: _Group) 
     ((node, mechanism),) = likelihood.mechanisms.items()
     parent, found = group.contrast.parent, []
     for term in terms:
-        if _main(term, group):
+        if _main(term, group) and term.slot in group.indices:
+            # The group starts at the level which those effects gave it.
+            lift = group.indices[term.slot].centre / (group.code - group.contrast.share)
+            found.append(term.weighted(term.weights + lift))
+        elif _main(term, group):
             found += [] if term.slot.form in NOISE_PRIORS else [term]
         elif term.features.parents or term.slot.reshapes:
             found.append(replace(term, features=Among(parent, 1 - group.code, term.features)))
