@@ -24,6 +24,7 @@ from causalfair.scm.program import Program, Values
 from causalfair.structural.apart import with_group_apart
 from causalfair.structural.averaging import Doubts
 from causalfair.structural.caveats import GraphCheck
+from causalfair.structural.choosing import choose, sketch
 from causalfair.structural.equations import District, pooled, program
 from causalfair.structural.latent import MarginalLikelihood, decidable, first_guesses, measurements
 from causalfair.structural.likelihood import Likelihood
@@ -34,7 +35,7 @@ from causalfair.structural.mechanisms.links import Smooth
 from causalfair.structural.mechanisms.measurement import Measurement
 from causalfair.structural.mechanisms.numeric import Numeric
 from causalfair.structural.records import TensorRecord
-from causalfair.structural.search import Search, choose, sketch
+from causalfair.structural.search import Search
 from causalfair.structural.summary import Diagnostics, diagnose, suspects
 from causalfair.structural.terms import Parent, Term, interactions, main_terms
 from causalfair.structural.uniforms import random_uniforms

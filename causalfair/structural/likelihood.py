@@ -8,7 +8,7 @@ approximation of the weights' uncertainty, for any mechanism.
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from copy import copy
 from dataclasses import replace
 from functools import partial
@@ -16,11 +16,11 @@ from typing import TypeAlias
 
 import numpy as np
 import torch
-from scipy.optimize import OptimizeResult, minimize
 from torch import Tensor
 
 from causalfair.scm.distributions import Coupled
 from causalfair.scm.program import Equation, Program, Values, log_likelihood
+from causalfair.structural.descent import descend
 from causalfair.structural.equations import sum_terms
 from causalfair.structural.features import FeatureMap, Index, Product, each_times_each
 from causalfair.structural.mechanisms.base import Mechanism, Slot
@@ -28,13 +28,8 @@ from causalfair.structural.quadratic import ENTRY_PRICE, Information, Quadratic,
 from causalfair.structural.terms import Term, flatten, unflatten
 
 MOST_RESTARTS = 25
-STALE_GAIN = 0.01
-"""After a step that gains this much log-likelihood a row, the information is worked out anew."""
-LEFT_OVER = 0.05
-"""A climb ends when the gain that its slope promises is under this share of its tolerance."""
 GLANCE = 2000
 """So many rows show whether a fair share of all is explained with certainty."""
-LBFGS = {"maxiter": 8, "ftol": 0, "gtol": 0}
 Scores: TypeAlias = tuple[dict[tuple[str, str], Tensor], Values | None]
 """Each row's gradient in each node's slots, and each slot's information where that is known."""
 
@@ -83,7 +78,8 @@ class Likelihood:
         """Return an index in each row, from the features that are at hand."""
         weights = index.weights.split([part.size for part in index.features.parts])
         parts = zip(index.features.parts, weights, strict=True)
-        return sum((self.features(part) @ w).numpy()[:, 0] for part, w in parts) - index.centre
+        effects = [self.features(part) @ own for part, own in parts]
+        return sum(effects[1:], effects[0])[:, 0].numpy() - index.centre
 
     def predictors(self, terms: Sequence[Term]) -> dict[str, dict[str, Tensor]]:
         """Return the values of each node's slots."""
@@ -166,12 +162,12 @@ class Likelihood:
         does not show. So the priors are narrowed until draws explain the rows as they should.
         """
         plateau = self._has_plateau(terms)
+        # Elsewhere cliffs come from a shape that hugs an edge, and a rare group's doubt must stay.
         if not plateau and all(term.slot.form != "shape" for term in terms):
             return torch.tensor(self._whitener(terms)).mT
         centre = flatten(terms, self.stack)
         noise = torch.tensor(np.random.default_rng(0).normal(size=(*centre.shape, 2)))
         least = self.log_posterior(terms) - 2 * centre.numel() - 20
-        # Elsewhere cliffs come from a shape that hugs an edge, and a rare group's doubt must stay.
         for narrowing in 3.0 ** -np.arange(12 if plateau else 3):
             narrowed = [
                 replace(term, prior=term.prior * narrowing)
@@ -227,7 +223,7 @@ class Likelihood:
         else:
             first = -self.log_posterior(terms), whitened_slope(start, gradient)
         tolerance = max(start.size**0.5 / 12, self.negligible) * self._slack
-        step, finished = _descend(loss, *first, tolerance, self.rows)
+        step, finished = descend(loss, *first, tolerance, self.rows)
         return unflatten(torch.tensor(moved(step)), terms), finished
 
     def _with_gradient(
@@ -235,14 +231,10 @@ class Likelihood:
     ) -> tuple[float, np.ndarray]:
         """Return the log-likelihood of the terms with other `weights`, and its gradient in them."""
         moved = unflatten(torch.tensor(weights), terms)
-        gradient = self._gradient(moved)
-        return self._totals[_key(moved)], gradient
-
-    def _gradient(self, terms: Sequence[Term]) -> np.ndarray:
-        scores, _ = self.scores(terms, by_row=False)
-        slopes = [_summed(self.features(t.features), scores[t.node, t.slot.name]) for t in terms]
+        scores, _ = self.scores(moved, by_row=False)
+        slopes = [_summed(self.features(t.features), scores[t.node, t.slot.name]) for t in moved]
         rows = [slope.T if self.stack > 1 else slope.reshape(1, -1) for slope in slopes]
-        return torch.cat(rows, 1).nan_to_num(0).numpy()
+        return self._totals[_key(moved)], torch.cat(rows, 1).nan_to_num(0).numpy()
 
     def _update_information(self, terms: Sequence[Term], anew: bool = False) -> np.ndarray | None:
         """Work out the information unless it is at hand, and then also return the gradient."""
@@ -338,47 +330,6 @@ def _summed(features: Tensor, score: Tensor) -> Tensor:
 def _key(terms: Sequence[Term]) -> object:
     """Return what the likelihood depends on: the weights that are not all zero."""
     return tuple((term, term.contents) for term in terms if term.contents)
-
-
-def _descend(
-    loss: Callable[[np.ndarray], tuple[float, np.ndarray]],
-    first_loss: float,
-    first_slope: np.ndarray,
-    tolerance: float,
-    rows: int,
-) -> tuple[np.ndarray, bool]:
-    """Run L-BFGS from the origin. Return where it got to, and whether that is the bottom.
-
-    Whitened by their information, weights have a posterior much like a standard normal. So the
-    slope is Newton's step, and half its squared length is the gain that is still to come.
-    """
-    origin, newton = np.zeros(len(first_slope)), float(np.linalg.norm(first_slope))
-    if not newton**2 / 2 > tolerance / 100:
-        return origin, True
-    # SciPy's first step has length 1, so Newton's step is made the unit of length. Far from the
-    # bottom it overshoots, and is cut to one that moves each row by about its own noise.
-    unit, losses, to_come = min(newton, rows**0.5), [first_loss], [newton**2 / 2]
-
-    def rescaled(step: np.ndarray) -> tuple[float, np.ndarray]:
-        value, slope = loss(unit * step) if step.any() else (first_loss, first_slope)
-        if not np.isfinite(value):  # the line search needs a number to step back from
-            value, slope = first_loss + unit * newton, -first_slope
-        to_come.append(slope @ slope / 2)
-        return value, unit * slope
-
-    def at_bottom() -> bool:
-        gain = losses[-2] - losses[-1] if len(losses) > 1 else 0.0
-        return gain <= tolerance or to_come[-1] < LEFT_OVER * tolerance
-
-    def stop_early(intermediate_result: OptimizeResult) -> None:
-        losses.append(intermediate_result.fun)
-        if at_bottom() or losses[-2] - losses[-1] > STALE_GAIN * rows:
-            raise StopIteration
-
-    end = minimize(
-        rescaled, origin, jac=True, method="L-BFGS-B", callback=stop_early, options=LBFGS
-    )
-    return unit * end.x, at_bottom()
 
 
 def _row_scores(features: Tensor, score: Tensor) -> Tensor:

@@ -142,3 +142,11 @@ def test_a_shape_is_read_off_quantiles():
     median, log_scale, coefficients = shapes.through_quantiles(truth)
     read = median + np.exp(log_scale) * shapes.Shape(tensor(coefficients))(NOISE).numpy()
     assert np.abs(read - truth).mean() < 0.03
+
+
+def test_no_shape_has_a_slope_below_the_least():
+    """A smaller one is a greater density, up which a fit would climb without end."""
+    rng = np.random.default_rng(0)
+    shape = shapes.Shape(torch.tensor(30 * rng.normal(size=(2000, shapes.WIDTH))))
+    residuals = torch.tensor(rng.normal(size=2000) * 10.0 ** rng.integers(0, 12, 2000))
+    assert shape.invert(residuals)[1].exp().min() > 0.999 * shapes.LEAST_SLOPE

@@ -273,3 +273,37 @@ def test_a_product_whose_sign_turns_with_the_group_is_found():
     model = cf.StructuralModel("group, dose, weight -> y").fit(frame)
     moved = model.counterfactual(frame, {"group": 1})
     assert np.abs(moved["y"] - frame["y"] - change)[group == 0].mean() < 0.2
+
+
+def test_grades_may_spread_more_in_one_group():
+    def equations(a, u):
+        merit = np.where(a, 2, 1) * stats.logistic.ppf(stats.norm.cdf(u[0]))
+        return {"y": np.array(list("EDCBA"))[np.digitize(merit, [-2, -0.7, 0.7, 2])]}
+
+    facts, _ = people(equations, 3000)
+    model = cf.StructuralModel("a -> y", ordered={"y": list("EDCBA")}).fit(facts)
+    made = model.counterfactual_draws(facts[facts["a"] == 0], {"a": 1}, n=5)["y"]
+    # With one spread the share would stay at 2 σ(−2) = 0.24.
+    assert made.isin(["A", "E"]).mean() == pytest.approx(2 * expit(-1), abs=0.04)
+
+
+def test_two_humps_are_found_among_many_parents():
+    rng = np.random.default_rng(0)
+    for _ in range(3):
+        frame = pd.DataFrame(rng.normal(size=(2000, 5))).add_prefix("x")
+        full = rng.random(2000) < expit(frame.sum(axis=1) / 2)
+        frame["y"] = np.where(full, rng.normal(40, 5, 2000), rng.normal(19, 5, 2000)).round()
+        model = cf.StructuralModel([(name, "y") for name in frame.columns[:-1]]).fit(frame)
+        assert model.summary().table.loc["y", "mechanism"] == "number with two humps"
+
+
+def test_a_value_just_past_a_short_tail_is_not_sent_far_along_a_long_one():
+    def equations(a, u):
+        share = stats.norm.cdf(u[0])
+        return {"y": np.where(a, stats.t(3).ppf(share), 4 * share - 2)}
+
+    facts, _ = people(equations, 3000)
+    model = cf.StructuralModel("a -> y").fit(facts)
+    moved = model.counterfactual(pd.DataFrame({"a": 0, "y": [1.9, 2.1, 2.5, 3.0]}), {"a": 1})["y"]
+    assert moved.is_monotonic_increasing
+    assert moved.max() < 1.5 * facts["y"].abs().max()
