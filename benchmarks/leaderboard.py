@@ -46,6 +46,7 @@ def main() -> None:
     parser.add_argument("--models", nargs="+", default=list(MODELS), choices=list(ENTRANTS))
     parser.add_argument("--size", type=int, default=2000, help="people to fit on")
     parser.add_argument("--test-size", type=int, default=500, help="people to score on")
+    parser.add_argument("--fits", type=int, default=1, help="seeds to fit each outside table with")
     parser.add_argument("--draws", type=int, default=100)
     parser.add_argument("--out", type=Path, help="a CSV file, rewritten after each world")
     parser.add_argument("--data", type=Path, default=os.environ.get("CAUSALFAIR_DATA", "."))
@@ -75,7 +76,8 @@ def trials(name: str, options: argparse.Namespace) -> Iterator[tuple[int, People
     for file in files:
         world = ihdp(file) if name == "ihdp" else lalonde(file)
         everyone = world.sample(len(world.table))  # no model sees the other outcome
-        yield int(file.stem.split("_")[-1]), everyone, everyone
+        for fit in range(options.fits):
+            yield int(file.stem.split("_")[-1]) + 100 * fit, everyone, everyone
 
 
 def ihdp(file: Path) -> OutcomesWorld:

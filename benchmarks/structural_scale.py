@@ -1,4 +1,4 @@
-"""StructuralModel on admissions, Adult, wide tables and a million rows, and its memory."""
+"""StructuralModel on admissions, Adult, wide tables, few treated, a million rows, and its memory."""
 
 import argparse
 import resource
@@ -59,16 +59,48 @@ def wide_table(seed, rows=4000):
     return pd.DataFrame(x).add_prefix("x").assign(t=treated.astype(int), y=y), effect
 
 
+def effect_error(model, frame, effect):
+    treated, untreated = (model.counterfactual(frame, {"t": t})["y"] for t in (1, 0))
+    return np.sqrt(np.mean((treated - untreated - effect) ** 2))
+
+
 def wide(options):
     errors = []
     for seed in range(1000, 1000 + options.seeds):
         frame, effect = wide_table(seed)
         graph = cf.CausalGraph([(name, "y") for name in frame.columns[:-1]])
         for model in (cf.StructuralModel(graph).fit(frame), Boosting(graph).fit(frame)):
-            treated, untreated = (model.counterfactual(frame, {"t": t})["y"] for t in (1, 0))
-            errors.append(np.sqrt(np.mean((treated - untreated - effect) ** 2)))
+            errors.append(effect_error(model, frame, effect))
     ours, boosting = np.reshape(errors, (-1, 2)).mean(0)
     return f"error in individual effects {ours:.2f}; boosting's {boosting:.2f}"
+
+
+def few_treated(share, seed, rows=4000):
+    """Return a table with about 130 treated, all low in one covariate, and each row's effect.
+
+    The covariates do to the treated a `share` of what they do to the others.
+    """
+    rng = np.random.default_rng(seed)
+    x = rng.normal(size=(rows, 4))
+    treated = rng.random(rows) < expit(-6 - 2.8 * x[:, 0])
+    untreated = x[:, 0] + 0.6 * np.tanh(x[:, 1]) + 0.3 * x[:, 2]
+    effect = 0.5 + (share - 1) * (untreated - untreated[treated].mean())
+    y = untreated + treated * effect + rng.standard_t(4, rows) / 2**0.5
+    return pd.DataFrame(x).add_prefix("x").assign(t=treated.astype(int), y=y), effect
+
+
+def apart(options):
+    results = []
+    for share in (0, 0.5, 1, 1.5):
+        errors = []
+        for seed in range(1000, 1000 + options.seeds):
+            frame, effect = few_treated(share, seed)
+            graph = cf.CausalGraph([(name, "y") for name in frame.columns[:-1]])
+            for model in (cf.StructuralModel(graph), Boosting(graph, apart="t")):
+                errors.append(effect_error(model.fit(frame), frame, effect))
+        ours, boosting = np.reshape(errors, (-1, 2)).mean(0)
+        results.append(f"share {share}: {ours:.2f}, boosting per group {boosting:.2f}")
+    return "; ".join(results)
 
 
 def million(options):
@@ -125,7 +157,8 @@ def memory(options):
 
 def main():
     # Memory comes first, since its peak only ever rises.
-    studies = {study.__name__: study for study in (memory, million, admissions, adult, wide)}
+    every = (memory, million, admissions, adult, wide, apart)
+    studies = {study.__name__: study for study in every}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--studies", nargs="+", choices=studies, default=list(studies))
     parser.add_argument("--seeds", type=int, default=10)

@@ -1,4 +1,4 @@
-"""Groups whose rows lie apart from the others, as a few treated people may among many controls.
+"""A small group whose rows lie apart, as a few treated people may among many controls.
 
 Most answers about such a group are for people unlike its own. They turn on one question: whether
 the other parents do to this group what they do to the rest. A search by scores often misses that
@@ -17,10 +17,12 @@ from causalfair.structural.averaging import CLOSE
 from causalfair.structural.features import CONSTANT, Among, FeatureMap, Index, Levels, Product
 from causalfair.structural.likelihood import Likelihood
 from causalfair.structural.mechanisms.base import Slot
-from causalfair.structural.proposals import beyond, effect_indices
+from causalfair.structural.proposals import beyond, contrasts, effect_indices
 from causalfair.structural.search import Search
 from causalfair.structural.terms import SLOPE_SHARE, Term
 
+FEWEST_ROWS, SMALL = 20, 0.2
+"""Fewer rows cannot judge an equation. A larger share of them shows the search what it needs."""
 APART = 0.4
 """A group lies apart if this share of all rows is beyond the middle 90% of its own."""
 LEAD = 1.0
@@ -42,19 +44,14 @@ class _Group:
 
 
 def with_group_apart(search: Search) -> Search:
-    """Let the group that lies farthest apart depart from the others, if that fits better."""
-    contrasts = [
-        p.plain for p in search.parents if isinstance(p.plain, Levels) and p.plain.size == 1
-    ]
-    groups = [group for contrast in contrasts for group in _groups(search, contrast)]
+    """Let the small group that lies farthest apart depart from the others, if that fits better."""
+    groups = filter(None, (_small_group(search, each) for each in contrasts(search.parents)))
     group = max(groups, key=lambda group: group.distance, default=None)
     if group is None or group.distance < APART:
         return search
     # A few rows are a small part of the likelihood, so only a fine fit heeds them.
     search = replace(search, likelihood=search.likelihood.exacting()).with_terms(search.terms)
-    common = [
-        t for t in search.terms if group.contrast not in t.features.factors or _main(t, group)
-    ]
+    common = [term for term in search.terms if not _modified(term, group)]
     # It is 1 in the second label's rows, or else −1 in the first's.
     member, sign = replace(group.contrast, share=1 - group.code), 2 * group.code - 1
     shares = [
@@ -72,21 +69,18 @@ def with_group_apart(search: Search) -> Search:
     return replace(own, terms=[replace(t, optional=True) if t in shares else t for t in own.terms])
 
 
-def _groups(search: Search, contrast: Levels) -> list[_Group]:
-    likelihood = search.likelihood
-    indices = dict(effect_indices(likelihood, search.terms, contrast))
-    heights = {slot: likelihood.heights(index) for slot, index in indices.items()}
-    groups = []
-    for code in (0, 1):
-        own = likelihood.values[contrast.parent].numpy() == code
-        if own.any() and indices:
-            distance = max(beyond(cells, own, tail=0.05) for cells in heights.values())
-            centred = {
-                slot: replace(index, centre=index.centre + float(heights[slot][own].mean()))
-                for slot, index in indices.items()
-            }
-            groups.append(_Group(contrast, code, distance, centred))
-    return groups
+def _small_group(search: Search, contrast: Levels) -> _Group | None:
+    """Return the rarer of two labels, if it is small and yet has rows enough to judge it by."""
+    likelihood, code = search.likelihood, int(contrast.share < 0.5)
+    own = likelihood.values[contrast.parent].numpy() == code
+    if not FEWEST_ROWS <= own.sum() < SMALL * len(own):
+        return None
+    distance, indices = 0.0, {}
+    for slot, index in effect_indices(likelihood, search.terms, contrast):
+        heights = likelihood.heights(index)
+        distance = max(distance, beyond(heights, own, tail=0.05))
+        indices[slot] = replace(index, centre=index.centre + float(heights[own].mean()))
+    return _Group(contrast, code, distance, indices)
 
 
 def _own_equation(likelihood: Likelihood, terms: Sequence[Term], group: _Group) -> list[Term]:
@@ -114,6 +108,10 @@ def _own_equation(likelihood: Likelihood, terms: Sequence[Term], group: _Group) 
 
 def _main(term: Term, group: _Group) -> bool:
     return term.features is group.contrast
+
+
+def _modified(term: Term, group: _Group) -> bool:
+    return group.contrast in term.features.factors and not _main(term, group)
 
 
 def _required(node: str, slot: Slot, features: FeatureMap, prior: float) -> Term:

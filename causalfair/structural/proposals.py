@@ -40,12 +40,16 @@ def proportional_terms(
     This is Tukey's (1949) one degree of freedom for non-additivity. A group that is too small to
     show any slope of its own may still show that all of them are flatter.
     """
-    contrasts = [p.plain for p in parents if isinstance(p.plain, Levels) and p.plain.size == 1]
-    for contrast in contrasts[:MOST_INTERACTING]:
+    for contrast in contrasts(parents)[:MOST_INTERACTING]:
         for slot, index in effect_indices(likelihood, terms, contrast):
             if len(index.features.parts) > 1:
                 products = [Product(contrast, index), *_unseen(contrast, index, likelihood)]
                 yield from (Term.new(terms[0].node, slot, product) for product in products)
+
+
+def contrasts(parents: Sequence[Parent]) -> list[Levels]:
+    """Return the one feature of each parent that has two labels."""
+    return [p.plain for p in parents if isinstance(p.plain, Levels) and p.plain.size == 1]
 
 
 def effect_indices(
