@@ -1,4 +1,4 @@
-"""StructuralModel on admissions, Adult, wide tables, few treated, a million rows, and its memory."""
+"""StructuralModel on admissions, Adult, wide and lopsided tables, a million rows; its memory."""
 
 import argparse
 import resource
