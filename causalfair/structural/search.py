@@ -66,7 +66,13 @@ class Search:
         misses = [term for term in self._near_misses(8) if term.slot.form != "shape"]
         shares = [term for term in self.options if is_share(term)]
         single = [term for term in plausible if term.features.size == 1]
-        return [*shares, *single, *misses, *plausible]  # in the order in which they are afforded
+        # In the order in which they are afforded.
+        return [term for term in [*shares, *single, *misses, *plausible] if self._adds(term)]
+
+    def _adds(self, term: Term) -> bool:
+        """Whether a term can add anything. A skew that all rows share is a case of a free shape."""
+        shaped = any(t.slot.form == "shape" and t.node == term.node for t in self.terms)
+        return not (shaped and term.slot.form == "skew" and not term.features.parents)
 
     def _near_misses(self, most: int) -> list[Term]:
         misses = [t for t, gain in self.options.items() if gain > NEAR_MISS and t not in self.terms]
@@ -120,7 +126,7 @@ class Search:
 
     def _selected(self, offers: Sequence[Term], afresh: bool) -> tuple[list[Term], Search]:
         """Return the terms that the quadratic favours, and the search with their worth noted."""
-        offers = [term for term in offers if term not in self.terms]
+        offers = [term for term in offers if term not in self.terms and self._adds(term)]
         # A lone node's priors were fitted in its first round, and are again when it is averaged.
         keep_priors = bool(self.parents) and not afresh
         terms, worth = self.likelihood.select(self.terms, offers, afresh, keep_priors)

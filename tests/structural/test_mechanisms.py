@@ -144,6 +144,20 @@ def test_a_shape_is_read_off_quantiles():
     assert np.abs(read - truth).mean() < 0.03
 
 
+@pytest.mark.parametrize("points", [(50,), (7, 50), (1,)])
+def test_a_repeated_shape_gives_the_gradients_of_its_copies(points):
+    rng = np.random.default_rng(0)
+    repeated = torch.tensor(rng.normal(size=shapes.WIDTH)).expand(50, -1)
+    residuals = torch.tensor(3 * rng.normal(size=points))
+    gradients = []
+    for coefficients in (repeated.clone(), repeated):
+        shape = shapes.Shape(coefficients.requires_grad_())
+        noise, log_slope = shape.invert(residuals)
+        total = (noise**2 + log_slope + shape(residuals)).sum()
+        gradients.append(torch.autograd.grad(total, coefficients)[0].numpy())
+    assert gradients[1] == pytest.approx(gradients[0])
+
+
 def test_no_shape_has_a_slope_below_the_least():
     """A smaller one is a greater density, up which a fit would climb without end."""
     rng = np.random.default_rng(0)

@@ -11,8 +11,10 @@ from typing import Protocol
 
 import numpy as np
 import torch
+from scipy.sparse import coo_array
 from scipy.special import ndtr, ndtri
 from torch import Tensor
+from torch.autograd.function import FunctionCtx, once_differentiable
 
 _HALF = np.array([0.3, 0.65, 1.05, 1.5, 2.05, 2.75, 3.6, 5.0])
 _KNOTS = np.concatenate([-_HALF[::-1], [0], _HALF])
@@ -96,9 +98,13 @@ class Shape:
     """The function Q, from `WIDTH` coefficients for each row. All zero give the identity."""
 
     def __init__(self, coefficients: Tensor) -> None:
+        self.rows: Sequence[int] = coefficients.shape[:-1]
+        self._repeated = None
+        if coefficients.requires_grad and coefficients.stride() == (0, 1):
+            # One shape, repeated to give each row a gradient of its own, is worked out only once.
+            self._repeated, coefficients = coefficients, coefficients[0].detach()
         # Knot by knot in memory, and with the least slope left out until a row's knot is known.
         rows = coefficients.shape[:-1]
-        self.rows: Sequence[int] = rows
         self._slopes = (BASIS.T @ coefficients.reshape(-1, WIDTH).T).exp_()
         self._heights = torch.addmm(
             KNOTS[:, None], TRAPEZOIDS.T, self._slopes, beta=LEAST_SLOPE, alpha=1 - LEAST_SLOPE
@@ -127,5 +133,34 @@ class Shape:
         """Return Q and its first two derivatives just after `knot`."""
         at = self._rows + knot * self._rows.numel()
         slope, following = self._slopes.take(at), self._slopes.take(at + self._rows.numel())
+        height = self._heights.take(at)
+        if self._repeated is not None:
+            piece = torch.broadcast_tensors(knot, height, slope, following, self._repeated[:, 0])
+            height, slope, following = _RowGradients.apply(self._repeated, self._slopes, *piece[:4])
         bend = (following - slope) * ((1 - LEAST_SLOPE) / KNOTS.diff()).take(knot)
-        return self._heights.take(at), slope * (1 - LEAST_SLOPE) + LEAST_SLOPE, bend
+        return height, slope * (1 - LEAST_SLOPE) + LEAST_SLOPE, bend
+
+
+class _RowGradients(torch.autograd.Function):
+    """Pass on each row's piece of a shared shape, as a function of that row's coefficients."""
+
+    @staticmethod
+    def forward(
+        context: FunctionCtx, coefficients: Tensor, slopes: Tensor, knot: Tensor, *piece: Tensor
+    ) -> tuple[Tensor, ...]:
+        context.save_for_backward(slopes, knot)
+        return piece
+
+    @staticmethod
+    @once_differentiable
+    def backward(context: FunctionCtx, *gradients: Tensor) -> tuple[Tensor | None, ...]:
+        slopes, knot = context.saved_tensors  # type: ignore[attr-defined]
+        of_slopes = BASIS.T * slopes
+        of_heights = (1 - LEAST_SLOPE) * TRAPEZOIDS.T @ of_slopes
+        jacobian = torch.cat([of_heights, of_slopes]).numpy()
+        # A row reads one height and two slopes for each of its points.
+        places = torch.stack([knot, knot + len(KNOTS), knot + len(KNOTS) + 1]).numpy()
+        rows = np.broadcast_to(np.arange(knot.shape[-1]), places.shape)
+        pulls = torch.stack(gradients).numpy().ravel(), (rows.ravel(), places.ravel())
+        by_row = coo_array(pulls, shape=(knot.shape[-1], len(jacobian))) @ jacobian
+        return torch.from_numpy(by_row), None, None, None, None, None
