@@ -1,4 +1,4 @@
-"""StructuralModel on admissions, Adult, wide and lopsided tables, a million rows; its memory."""
+"""StructuralModel on admissions, Adult, and wide, lopsided, gappy and long tables; its memory."""
 
 import argparse
 import resource
@@ -103,6 +103,19 @@ def apart(options):
     return "; ".join(results)
 
 
+def empty(options, rows=2000):
+    """Time an outcome with every other column as a parent, complete and with a tenth empty."""
+    cf.StructuralModel("x0 -> y").fit(wide_table(0, 200)[0])  # the first fit also pays for imports
+    rng, results = np.random.default_rng(0), []
+    for width in (6, 25, 60):
+        frame = wide_table(1000, rows)[0].iloc[:, -width:]
+        model = cf.StructuralModel([(name, "y") for name in frame.columns[:-1]])
+        complete = timed(model.fit, frame)[1]
+        gappy = timed(model.fit, frame.mask(rng.random(frame.shape) < 0.1))[1]
+        results.append(f"{width} columns: {gappy:.1f} s, {gappy / complete:.1f} times")
+    return "; ".join(results)
+
+
 def million(options):
     world = cf.world("mixed")
     model = world.structural_model().fit(world.sample(5000).observed)
@@ -157,7 +170,7 @@ def memory(options):
 
 def main():
     # Memory comes first, since its peak only ever rises.
-    every = (memory, million, admissions, adult, wide, apart)
+    every = (memory, million, admissions, adult, wide, apart, empty)
     studies = {study.__name__: study for study in every}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--studies", nargs="+", choices=studies, default=list(studies))
