@@ -15,6 +15,12 @@ def normal_cdf(noise: Tensor) -> Tensor:
     return torch.erfc(-noise / math.sqrt(2)) / 2
 
 
+def normal_score(below: Tensor, above: Tensor) -> Tensor:
+    """Return the noise that has these probabilities to either side, from the smaller of them."""
+    noise = ndtri(below.minimum(above).clamp(min=1e-300))
+    return noise.where(below < above, -noise)
+
+
 def normal_log_density(noise: Tensor) -> Tensor:
     return -0.5 * (noise * noise + math.log(2 * math.pi))
 

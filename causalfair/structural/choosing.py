@@ -2,25 +2,22 @@
 
 from __future__ import annotations
 
-import math
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from heapq import nlargest
 
 import numpy as np
-from torch import Tensor
 
 from causalfair.scm.program import Values
+from causalfair.structural.corners import sharp_terms
 from causalfair.structural.features import Curve, Hinge, Jumps, Levels
-from causalfair.structural.likelihood import Likelihood
 from causalfair.structural.mechanisms.base import Mechanism
 from causalfair.structural.network import HiddenLayer
 from causalfair.structural.proposals import (
     joint_terms,
     modifying_terms,
     proportional_terms,
-    sharp_terms,
     turning_terms,
 )
 from causalfair.structural.search import (
@@ -29,19 +26,16 @@ from causalfair.structural.search import (
     Search,
     is_share,
     locates,
-    regressed,
     with_network,
 )
+from causalfair.structural.sketching import SKETCH_WAVES, sketch, with_humps, with_shape
 from causalfair.structural.terms import (
     Parent,
     Term,
     interactions,
-    main_terms,
     skewness,
 )
 
-SHAPE_PRICE = 20.0
-"""About what the weights of a shape cost in log evidence."""
 LINK_LEAD, TWO_PART_LAG = 0.005, 0.1
 """In log evidence a row: how far a sketch may flatter a link, and wrong a two-part mechanism."""
 SLIGHT_SKEW = 1.0
@@ -51,11 +45,6 @@ MILD, WILD = 0.1, 0.4
 the other, outliers would mislead a search that took noise as normal."""
 MOST_INPUTS = 16
 """A network has this many inputs at most."""
-SKETCH_WAVES, ROWS_A_WAVE = 10, 20
-"""A sketch's curves have this many waves, or fewer if the rows cannot afford them."""
-SKETCH_PRIORS = {"flexible": 1.0, "scale": 0.2}
-LEAST_FIRST_SCALE = 0.01
-"""A climb starts with this much noise at least, in standard deviations of the column."""
 
 
 def choose(
@@ -64,12 +53,32 @@ def choose(
     parents: Mapping[str, Parent],
     values: Values,
     generator: np.random.Generator,
+    declared: bool,
 ) -> Search:
     """Return the best version of a node's mechanism, with its terms."""
-    rows = len(values[node])
     rough = sketch(node, [v for v in versions if not v.last_resort], parents, values)
+    best = _best_version(node, rough, [v for v in versions if v.last_resort], parents, generator)
+    if declared or not parents:
+        return best
+    # A link that is wrong for humps may be the best without them, so each link is looked at.
+    fits = [best, *(s for s in rough if s.likelihood is not best.likelihood)]
+    humped = [found for search in fits if (found := with_humps(node, search, parents))]
+    least = best.evidence - TWO_PART_LAG * best.likelihood.rows
+    close = nlargest(1, (s for s in humped if s.evidence > least), lambda s: s.evidence)
+    return _or_rivals(node, best, close, parents, generator)
+
+
+def _best_version(
+    node: str,
+    rough: Sequence[Search],
+    last_resorts: Sequence[Mechanism],
+    parents: Mapping[str, Parent],
+    generator: np.random.Generator,
+) -> Search:
+    """Finish the sketch that leads, and any that may yet overtake it."""
+    rows, values = rough[0].likelihood.rows, rough[0].likelihood.values
     # Noise of any shape is allowed for, or a link would win by merely making it look normal.
-    shaped = [max(s.evidence, _shaped(s).evidence) if len(rough) > 1 else 0.0 for s in rough]
+    shaped = [max(s.evidence, with_shape(s).evidence) if len(rough) > 1 else 0.0 for s in rough]
     if abs(skewness(values[node].numpy())) < SLIGHT_SKEW:
         # A nearly straight link may only stand in for a few terms that the sketch lacks.
         shaped[0] += min(EVIDENCE_ERROR, LINK_LEAD * rows)
@@ -86,47 +95,20 @@ def choose(
     close = [s for s in rough if _parts(s) > _parts(leader) and s.evidence > least]
     rivals += nlargest(1, close, lambda search: search.evidence)
     if varying & {"skew", "shape"}:
-        last = sketch(node, [v for v in versions if v.last_resort], parents, values)
+        last = sketch(node, last_resorts, parents, values)
         rivals += [search for search in last if search.evidence > leader.evidence]
+    return _or_rivals(node, best, rivals, parents, generator)
+
+
+def _or_rivals(
+    node: str,
+    best: Search,
+    rivals: Iterable[Search],
+    parents: Mapping[str, Parent],
+    generator: np.random.Generator,
+) -> Search:
     finished = [_finished(node, rival, parents, generator) for rival in rivals]
     return max([best, *(s for s in finished if not _idle(node, s))], key=lambda s: s.evidence)
-
-
-def sketch(
-    node: str, versions: Sequence[Mechanism], parents: Mapping[str, Parent], values: Values
-) -> list[Search]:
-    """Fit each version of a mechanism with the same terms: a curve and a scale in each parent."""
-    waves = min(SKETCH_WAVES, len(values[node]) // (ROWS_A_WAVE * max(len(parents), 1)))
-    curves = [curve for parent in parents.values() for curve in parent.curves(waves)]
-    usual = {"flexible": curves, "scale": [parent.clipped for parent in parents.values()]}
-    searches: list[Search] = []
-    for mechanism in versions:
-        terms, optional = main_terms(node, mechanism, parents.values())
-        terms += [
-            replace(Term.new(node, slot, features), prior=SKETCH_PRIORS[slot.form])
-            for slot in mechanism.slots()
-            for features in usual.get(slot.form, ())
-            if waves and slot.width == 1 and features.size <= SKETCH_WAVES
-        ]
-        likelihood = Likelihood({node: mechanism}, values)
-        if (points := mechanism.points(values[node])) is not None:
-            terms = _least_squares(likelihood, terms, points)
-        elif searches and searches[-1].terms == terms:  # another link gives much the same weights
-            terms = searches[-1].terms
-        searches.append(Search.start(likelihood, terms, optional))
-    return searches
-
-
-def _least_squares(likelihood: Likelihood, terms: Sequence[Term], points: Tensor) -> list[Term]:
-    """Start a location and its scale from a regression, which saves most steps of a climb."""
-    located = regressed(likelihood, [t for t in terms if t.slot.name == "location"], points)
-    residuals = points.numpy() - sum(likelihood.effect(term) for term in located)
-    log_scale = math.log(max(residuals.std(), LEAST_FIRST_SCALE))
-    started = {term: term for term in located}
-    for term in terms:
-        if term.slot.name == "scale" and not term.features.parents:
-            started[term] = term.weighted(term.weights + log_scale)
-    return [started.get(term, term) for term in terms]
 
 
 def _idle(node: str, search: Search) -> bool:
@@ -139,33 +121,11 @@ def _parts(search: Search) -> int:
     return len({term.slot for term in search.terms if term.slot.form == "flexible"})
 
 
-def _shaped(search: Search) -> Search:
-    """Return the search with a shape that is read off its residuals, if it can have one."""
-    likelihood = search.likelihood
-    ((node, mechanism),) = likelihood.mechanisms.items()
-    shapes = [t for t in search.options if t.slot.form == "shape" and not t.features.parents]
-    predictors = likelihood.predictors(search.terms)[node]
-    if not shapes or shapes[0] in search.terms:
-        return search
-    if not (start := mechanism.shape_start(predictors, likelihood.values[node])):
-        return search
-    terms = [*search.terms, *shapes]
-    for slot, change in start.items():
-        own = [term for term in terms if term.slot.name == slot]
-        if change.dim() > 1:
-            changed = regressed(likelihood, own, change[:, 0] + predictors[slot][:, 0])
-        else:
-            changed = [t if t.features.parents else t.weighted(t.weights + change) for t in own]
-        terms = [term for term in terms if term.slot.name != slot] + changed
-    evidence = search.evidence + search.gain(terms) - SHAPE_PRICE
-    return replace(search, terms=terms, evidence=evidence)
-
-
 def _finished(
     node: str, search: Search, parents: Mapping[str, Parent], generator: np.random.Generator
 ) -> Search:
     """Choose a sketch's terms: for its location and scale, a network, and then for its shape."""
-    if (shaped := _shaped(search)).evidence > search.evidence + WILD * search.likelihood.rows:
+    if (shaped := with_shape(search)).evidence > search.evidence + WILD * search.likelihood.rows:
         search = search.with_terms(shaped.terms)
     if parents:
         rough = _with_interactions(node, search, parents.values()).proposed(sharp_terms)
@@ -181,7 +141,7 @@ def _finished(
         networked = with_network(search, _first_layer(search.parents, generator))
         if networked.evidence > search.evidence + EVIDENCE_ERROR:
             search = networked.proposed(proportional_terms)
-    if (shaped := _shaped(search)).evidence > search.evidence:
+    if (shaped := with_shape(search)).evidence > search.evidence:
         # A mild shape is fitted well enough by its residuals for the next round to start from.
         mild = parents and shaped.evidence < search.evidence + MILD * search.likelihood.rows
         search = shaped if mild else search.with_terms(shaped.terms)

@@ -173,15 +173,16 @@ class Curve(FeatureMap, saved_as="structural curve"):
 
 @dataclass(frozen=True)
 class Jumps(FeatureMap, saved_as="structural jumps"):
-    """A rise from −½ to ½ at each of some `places`, spread over `blurs` to either side."""
+    """A rise of 1 through `level` at each of some `places`, spread over `blurs` to either side."""
 
     parent: str
     places: tuple[float, ...]
     blurs: tuple[float, ...]
+    level: float = 0.0
 
     def __call__(self, values: Values) -> Tensor:
         places, blurs = torch.tensor([self.places, self.blurs], dtype=torch.float64)
-        return ((values[self.parent][..., None] - places) / blurs).clamp(-1, 1) / 2
+        return ((values[self.parent][..., None] - places) / blurs).clamp(-1, 1) / 2 + self.level
 
     @property
     def size(self) -> int:

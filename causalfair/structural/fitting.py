@@ -24,7 +24,7 @@ from causalfair.scm.program import Program, Values
 from causalfair.structural.apart import with_group_apart
 from causalfair.structural.averaging import Doubts
 from causalfair.structural.caveats import GraphCheck
-from causalfair.structural.choosing import choose, sketch
+from causalfair.structural.choosing import choose
 from causalfair.structural.equations import District, pooled, program
 from causalfair.structural.latent import MarginalLikelihood, decidable, first_guesses, measurements
 from causalfair.structural.likelihood import Likelihood
@@ -35,7 +35,8 @@ from causalfair.structural.mechanisms.links import Smooth
 from causalfair.structural.mechanisms.measurement import Measurement
 from causalfair.structural.mechanisms.numeric import Numeric
 from causalfair.structural.records import TensorRecord
-from causalfair.structural.search import Search
+from causalfair.structural.search import Search, hidden_weights
+from causalfair.structural.sketching import sketch
 from causalfair.structural.summary import Diagnostics, diagnose, suspects
 from causalfair.structural.terms import Parent, Term, interactions, main_terms
 from causalfair.structural.uniforms import random_uniforms
@@ -155,7 +156,8 @@ class Fitter:
             rows = torch.arange(self.held_out, self.rows)
         values = self._family(nodes, self._with_rare_labels(nodes, rows))
         if len(nodes) == 1:
-            return choose(nodes[0], *self._candidates(nodes[0]), values, self.generator)
+            candidates, declared = self._candidates(nodes[0]), nodes[0] in self.declared
+            return choose(nodes[0], *candidates, values, self.generator, declared)
         mechanisms: dict[str, Mechanism] = {}
         terms, options = [], []
         for node in nodes:
@@ -245,6 +247,8 @@ class Fitter:
         full = max(int(self._full_rows(list(likelihood.mechanisms)).sum()), likelihood.rows / 10)
         own = [self.facts[n] for n in likelihood.mechanisms if n not in self.graph.latent]
         seen = math.sqrt(full * max(full, min(int((~facts.isnan()).sum()) for facts in own)))
+        hidden = hidden_weights(terms)
+        terms, widened = [*terms, *hidden], [*widened, *hidden]
         uncertainty = likelihood.uncertainty(widened) * math.sqrt(likelihood.rows / seen)
         return District(dict(likelihood.mechanisms), tuple(terms), uncertainty)
 

@@ -12,7 +12,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from copy import copy
 from dataclasses import replace
 from functools import partial
-from typing import TypeAlias
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 import torch
@@ -32,6 +32,15 @@ GLANCE = 2000
 """So many rows show whether a fair share of all is explained with certainty."""
 Scores: TypeAlias = tuple[dict[tuple[str, str], Tensor], Values | None]
 """Each row's gradient in each node's slots, and each slot's information where that is known."""
+
+
+class Pull(NamedTuple):
+    """How far each row would move one `column` of a slot: its score, and its information."""
+
+    slot: Slot
+    column: int
+    score: np.ndarray
+    information: np.ndarray
 
 
 class Likelihood:
@@ -273,19 +282,21 @@ class Likelihood:
             )
         return self._scored[1]
 
-    def pulls(self, terms: Sequence[Term]) -> Iterator[tuple[Slot, np.ndarray, np.ndarray]]:
-        """Yield each flexible slot that is one number, with its rows' scores and information."""
+    def pulls(self, terms: Sequence[Term], labels: int = 0) -> Iterator[Pull]:
+        """Yield the pull on each flexible slot that is one number, or on its commonest `labels`."""
         scores, known = self.scores(terms)
         for node, slot in dict.fromkeys((term.node, term.slot) for term in terms):
-            if slot.form == "flexible" and slot.width == 1:
-                score = scores[node, slot.name][:, 0]
-                if known is None:
-                    # A row that is silent on a slot, as a zero is on an amount, has no score.
-                    heard = (score != 0).double()
-                    information = heard * score.square().sum() / heard.sum().clamp(min=1)
-                else:
-                    information = known[slot.name].expand(self.rows, 1)[:, 0]
-                yield slot, score.numpy(), information.numpy()
+            if slot.form != "flexible" or not (slot.width == 1 or labels):
+                continue
+            score = scores[node, slot.name]
+            if known is None:
+                # A row that is silent on a slot, as a zero is on an amount, has no score.
+                heard = (score != 0).double()
+                information = heard * score.square().sum(0) / heard.sum(0).clamp(min=1)
+            else:
+                information = known[slot.name].expand_as(score)
+            for at in information.sum(0).argsort(descending=True)[: labels or 1].tolist():
+                yield Pull(slot, at, score[:, at].numpy(), information[:, at].numpy())
 
     def _derivatives(self, terms: Sequence[Term]) -> tuple[np.ndarray, Information]:
         """Return the log-likelihood's gradient in the weights, and their information."""

@@ -15,7 +15,7 @@ from scipy.optimize import minimize
 from torch import Tensor
 
 from causalfair.scm.program import Values
-from causalfair.structural.features import FeatureMap, side_by_side
+from causalfair.structural.features import FeatureMap, each_times_each, side_by_side
 
 UNITS = 12
 MOST_ROUNDS, STEPS = 30, 10
@@ -77,6 +77,26 @@ class HiddenLayer(FeatureMap, saved_as="structural hidden layer"):
         hidden = weights[: self.weights.numel()].reshape(UNITS, -1)
         effective = max(effective - (weights.size - hidden.size), 0.0)
         return HiddenLayer(self.inputs, torch.tensor(hidden.T), effective)
+
+
+@dataclass(frozen=True, eq=False)
+class Tangents(FeatureMap, saved_as="structural tangents"):
+    """How a network's output moves with each hidden weight, which carries the doubt about them."""
+
+    layer: HiddenLayer
+    outputs: Tensor
+
+    def __call__(self, values: Values) -> Tensor:
+        slopes = (1 - self.layer(values) ** 2) * self.outputs
+        return each_times_each(side_by_side(self.layer.inputs, values), slopes)
+
+    @property
+    def size(self) -> int:
+        return self.layer.weights.numel()
+
+    @property
+    def parents(self) -> tuple[str, ...]:
+        return self.layer.parents
 
 
 class _NormalEquations(NamedTuple):

@@ -8,7 +8,7 @@ from itertools import combinations, product
 
 import numpy as np
 
-from causalfair.structural.features import Curve, Index, Levels, Line, Product, Several
+from causalfair.structural.features import FeatureMap, Index, Levels, Line, Product, Several
 from causalfair.structural.jumps import MOST_JUMPS, sharp_features
 from causalfair.structural.likelihood import Likelihood
 from causalfair.structural.mechanisms.base import Slot
@@ -16,20 +16,6 @@ from causalfair.structural.terms import MOST_INTERACTING, Parent, Term, flatten
 
 UNSEEN = 0.1
 """The share of rows beyond a label's own range from which it may depart from the others there."""
-
-
-def sharp_terms(
-    likelihood: Likelihood, terms: Sequence[Term], parents: Sequence[Parent]
-) -> Iterator[Term]:
-    """Yield the jumps and hinges that could stand in place of each parent's curve."""
-    lines = [parent.natural for parent in parents if isinstance(parent.natural, Line)]
-    for slot, score, information in likelihood.pulls(terms) if lines else ():
-        curves = [t for t in terms if t.slot == slot and isinstance(t.features, Curve)]
-        for line in lines:
-            bend = sum(likelihood.effect(t) for t in curves if t.features.parents == line.parents)
-            cells = likelihood.values[line.parent].numpy()
-            for features in sharp_features(line, cells, score + information * bend, information):
-                yield Term.new(terms[0].node, slot, features)
 
 
 def proportional_terms(
@@ -58,11 +44,18 @@ def effect_indices(
     """Yield each flexible slot, with all that the parents other than one label do to it."""
     varying = [term for term in terms if term.features.parents and term.slot.width == 1]
     for slot in dict.fromkeys(term.slot for term in varying if term.slot.form == "flexible"):
-        others = [t for t in varying if t.slot == slot and contrast not in t.features.factors]
+        others = [t for t in varying if t.slot == slot and not _by_label(t.features, contrast)]
         if others:
             centre = float(sum(likelihood.effect(term).mean() for term in others))
             features = Several(tuple(term.features for term in others))
             yield slot, Index(features, flatten(others, 1).T, centre)
+
+
+def _by_label(features: FeatureMap, contrast: Levels) -> bool:
+    """Whether some features are a contrast's labels, or a product with them."""
+    if isinstance(features, Product):
+        return any(_by_label(factor, contrast) for factor in features.factors)
+    return isinstance(features, Levels) and features.parent == contrast.parent
 
 
 def turning_terms(
@@ -125,7 +118,7 @@ def modifying_terms(
     if len(lines) < 3 or len(parents) <= MOST_INTERACTING:
         return
     design = Several(tuple(lines))(likelihood.values).numpy()
-    for slot, score, information in likelihood.pulls(terms):
+    for slot, _, score, information in likelihood.pulls(terms):
         variances = (design**2).T * score**2 @ design**2
         squares = np.triu((design.T * score @ design) ** 2 / (variances + 1e-300), 1)
         for best in np.argsort(-squares, axis=None)[: MOST_INTERACTING * 2]:

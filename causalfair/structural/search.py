@@ -12,7 +12,7 @@ from torch import Tensor
 
 from causalfair.structural.features import Index
 from causalfair.structural.likelihood import Likelihood
-from causalfair.structural.network import HiddenLayer
+from causalfair.structural.network import HiddenLayer, Tangents
 from causalfair.structural.terms import (
     Parent,
     Term,
@@ -97,20 +97,28 @@ class Search:
             terms, search = search._selected([*filter(allowed, offers)], afresh and not turn)
             if terms is search.terms:
                 break
+            added = [term for term in terms if term not in search.terms]
             if terms != search.terms and search.gain(terms) < -rows * (1 if afresh else MOST_LOSS):
-                break  # far from the fitted weights, the quadratic can be badly wrong
+                # Far from the fitted weights, the quadratic can be badly wrong.
+                return search._with_best_of(added)
             fitted = search.with_terms(terms)
             gain = fitted.evidence - search.evidence
             # The quadratic only predicts a gain, so a new term is kept only if the gain came.
-            added = not set(terms) <= set(search.terms)
             if not gain > (0 if added else -EVIDENCE_ERROR):
-                break
+                return search._with_best_of(added)
             search = fitted
             if gain < GAIN_TO_GO_ON * rows:
                 break
             # Only a large gain can make a term that was worth nothing worth another look.
             least_worth = -np.inf if gain > rows / 10 else NEAR_MISS
         return search
+
+    def _with_best_of(self, failed: Sequence[Term]) -> Search:
+        """Try alone the most promising of some terms that failed together."""
+        if len(failed) < 2:
+            return self
+        best = max(failed, key=self.options.__getitem__)
+        return self.grown(1, lambda term: term == best)
 
     def refitted(self, likelihood: Likelihood, rethink: bool) -> Search:
         """Go on with other rows. To `rethink` is to train a network on, or retry near misses."""
@@ -162,16 +170,25 @@ def with_network(search: Search, layer: HiddenLayer) -> Search:
     likelihood = search.likelihood
     located = [term for term in search.terms if term.slot.name == "location"]
     node, slot = located[0].node, located[0].slot
-    score, information = next(
-        pull[1:] for pull in likelihood.pulls(search.terms) if pull[0] == slot
-    )
-    precision = torch.tensor(information).clamp(min=1e-6)
+    pull = next(pull for pull in likelihood.pulls(search.terms) if pull.slot == slot)
+    precision = torch.tensor(pull.information).clamp(min=1e-6)
     # The working response of iteratively reweighted least squares.
     target = likelihood.predictors(located)[node][slot.name][:, 0]
-    target = target + torch.tensor(score) / precision
+    target = target + torch.tensor(pull.score) / precision
     layer = layer.trained(likelihood.values, target, precision)
     # Least squares gives a start from which the rest of the mechanism need not move far.
     lines = [*(term for term in located if not term.optional), Term.new(node, slot, layer)]
     started = regressed(likelihood, lines, target, precision)
     others = [term for term in search.terms if term.slot != slot]
     return search.with_terms([*started, *others]).grown(1, locates)
+
+
+def hidden_weights(terms: Sequence[Term]) -> list[Term]:
+    """Return for each network a term of no weight, whose draws stand for other hidden weights."""
+    found = []
+    for term in terms:
+        if isinstance(layer := term.features, HiddenLayer):
+            tangents = Term.new(term.node, term.slot, Tangents(layer, term.weights[:, 0]))
+            prior = layer.weights.square().mean().sqrt().item()
+            found.append(replace(tangents, prior=prior, doubtful=True))
+    return found

@@ -16,10 +16,9 @@ import numpy as np
 import torch
 from torch import Tensor
 from torch.nn.functional import logsigmoid, pad
-from torch.special import ndtri
 
 from causalfair.scm.distributions import Coupled, OneOf
-from causalfair.scm.normal import FARTHEST, normal_cdf
+from causalfair.scm.normal import FARTHEST, normal_cdf, normal_score
 from causalfair.scm.program import Values
 from causalfair.structural.mechanisms.base import Mechanism, Slot
 from causalfair.tables.columns import Column
@@ -63,7 +62,7 @@ class Labelled(Coupled):
     def _cuts(self) -> Tensor:
         probs = self.log_probs.exp()
         below, above = probs.cumsum(-1)[..., :-1], probs.flip(-1).cumsum(-1).flip(-1)[..., 1:]
-        return ndtri(below.minimum(above).clamp(min=1e-300)).copysign(below - above)
+        return normal_score(below, above)
 
 
 class GumbelMax(Labelled):

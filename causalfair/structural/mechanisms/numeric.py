@@ -145,17 +145,10 @@ class Shaped(Coupled):
         return density.where(low == high, normal_log_mass(noise, self._noise(high)[0]))
 
     def _point(self, noise: Tensor) -> Tensor:
-        for bend in self._bends:
-            noise = bend(noise)
-        return self.location + self.scale * noise
+        return self.location + self.scale * shapes.applied(self._bends, noise)
 
     def _noise(self, point: Tensor) -> tuple[Tensor, Tensor | float]:
-        noise = (point - self.location) / self.scale
-        stretch: Tensor | float = 0.0
-        for bend in reversed(self._bends):
-            noise, log_slope = bend.invert(noise)
-            stretch = stretch + log_slope
-        return noise, stretch
+        return shapes.inverted(self._bends, (point - self.location) / self.scale)
 
 
 @dataclass(frozen=True, eq=False)
@@ -204,10 +197,9 @@ class Numeric(Mechanism, saved_as="structural numeric"):
 
     def distribution(self, predictors: Values, parents: Values) -> Shaped:
         location = predictors.get("location", ZERO)[..., 0]
-        bends = [bend(predictors[name]) for name, bend in BENDS.items() if name in predictors]
         scale = scale_of(predictors)[..., 0]
         known = self.known_tail if "shape" in predictors else None
-        return Shaped(self.fitted, location, scale, bends, self.fenced, known)
+        return Shaped(self.fitted, location, scale, bends_of(predictors), self.fenced, known)
 
     def information(self, predictors: Values) -> Values | None:
         if self.coarse or "shape" in predictors or "skew" in predictors:
@@ -258,6 +250,10 @@ def middle_points(link: Smooth | Steps, value: Tensor) -> Tensor:
     """Return the middle of each value's cell, or its one end if the other is open."""
     low, high = link.cell(value)
     return (low.where(low > -BEYOND, high) + high.where(high < BEYOND, low)) / 2
+
+
+def bends_of(predictors: Values) -> list[shapes.Bend]:
+    return [bend(predictors[name]) for name, bend in BENDS.items() if name in predictors]
 
 
 def scale_of(predictors: Values) -> Tensor:

@@ -73,6 +73,22 @@ class Bend(Protocol):
         """Return the noise that gives `residual`, and the log of the slope there."""
 
 
+def applied(bends: Sequence[Bend], noise: Tensor) -> Tensor:
+    """Return `noise` after each of the bends."""
+    for bend in bends:
+        noise = bend(noise)
+    return noise
+
+
+def inverted(bends: Sequence[Bend], residual: Tensor) -> tuple[Tensor, Tensor | float]:
+    """Return the noise that the bends turn into `residual`, and the log of their slope there."""
+    stretch: Tensor | float = 0.0
+    for bend in reversed(bends):
+        residual, log_slope = bend.invert(residual)
+        stretch = stretch + log_slope
+    return residual, stretch
+
+
 class Skew:
     """r ↦ sinh(asinh r + ε) − sinh ε, from Jones and Pewsey (2009).
 
