@@ -64,6 +64,9 @@ class Search:
         plausible = plausible_terms(node, mechanism, self.parents)
         # Where a tail has few rows, the scores of a shape understate its information.
         misses = [term for term in self._near_misses(8) if term.slot.form != "shape"]
+        # A skewed number's powers would follow a few rows, and run wild beyond them.
+        wild = {f for p in self.parents if p.natural is not p.plain for f in p.powers}
+        misses = [term for term in misses if term.features not in wild]
         shares = [term for term in self.options if is_share(term)]
         single = [term for term in plausible if term.features.size == 1]
         # In the order in which they are afforded.

@@ -71,3 +71,12 @@ def test_an_amount_beyond_its_range_moves_by_the_effect(frame):
     model = cf.StructuralModel("a -> gift", mechanisms=declared).fit(frame)
     result = model.counterfactual(pd.concat([row(gift=200), row(gift=0)]), {"a": 1})
     assert result["gift"].tolist() == [pytest.approx(207.5, abs=2), 0]
+
+
+def test_few_rows_give_no_licence_to_stretch_a_far_value():
+    rng = np.random.default_rng(0)
+    a = np.arange(60) % 2
+    frame = pd.DataFrame({"a": a, "y": np.exp(rng.normal(0, 0.2 + 0.8 * a))})
+    far = pd.DataFrame({"a": [0], "y": [3.5]})
+    moved = cf.StructuralModel("a -> y").fit(frame).counterfactual(far, {"a": 1})["y"]
+    assert 3.5 < moved.item() < 5 * frame["y"].max()

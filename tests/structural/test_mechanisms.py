@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from scipy import stats
 
 from causalfair.scm.normal import normal_log_mass
-from causalfair.structural import Hurdle, Nominal, Numeric, Ordered
+from causalfair.structural import Humps, Hurdle, Nominal, Numeric, Ordered
 from causalfair.structural.mechanisms import shapes
 from causalfair.structural.mechanisms.links import Log, Logit, Ranks, Smooth, Steps
 
@@ -23,6 +23,7 @@ SMOOTH = {
     "log, then straight": Numeric(fitted=Log(bottom=1.0, nearest=0.1, spread=0.5, reach=1.2)),
     "logit": Numeric(fitted=Logit(bottom=20.0, top=80.0, spread=0.5)),
     "rank": Numeric(fitted=Ranks(quantiles=tensor([-9, 0, 1, 5]), scores=tensor([-2, 0, 1, 2]))),
+    "humps": Humps(shares=(0.3, 0.3, 0.4), places=(-1, 0, 1), widths=(0.3, 0.4, 0.3)),
 }
 STEPS = Numeric(fitted=Steps("linear", tensor([1, 2, 5, 9]), tensor([-1, 0, 0.5])))
 DISCRETE = {
@@ -33,10 +34,12 @@ DISCRETE = {
     "nominal": Nominal(4),
     "hurdle": Hurdle(STEPS),
     "ranked hurdle": Hurdle(STEPS, ranked=True),
+    "piles among steps": Hurdle(STEPS, ranked=True, piles=(0.0, 3.0, 4.0)),
 }
 MIXED = {
     "capped": Numeric(fitted=Smooth(floor=-0.5, ceiling=1.0, censored=True)),
     "zero or log": Hurdle(SMOOTH["log"]),
+    "piles in a line": Hurdle(SMOOTH["linear"], ranked=True, piles=(2.0, 4.5)),
 }
 EVERY = SMOOTH | DISCRETE | MIXED
 seeds = st.integers(0, 10_000)

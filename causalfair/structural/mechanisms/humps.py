@@ -28,7 +28,7 @@ from causalfair.structural.mechanisms.links import (
     has_atom,
     suitable_links,
 )
-from causalfair.structural.mechanisms.numeric import ZERO, Numeric, Shaped, bends_of, scale_of
+from causalfair.structural.mechanisms.numeric import FENCE, ZERO, Numeric, Shaped, bends_of, scale_of
 from causalfair.tables.columns import Column
 
 BINS = 64
@@ -162,7 +162,7 @@ class Humps(Mechanism, saved_as="structural humps"):
         log_shares = self._log_shares(predictors).unbind()
         mixture = Mixture(log_shares, places, widths, bends_of(predictors))
         location = self.places[0] + predictors.get("location", ZERO)[..., 0]
-        return Shaped(self.fitted, location, scale, [mixture], True)
+        return Shaped(self.fitted, location, scale, [mixture], FENCE)
 
     def idle(self, predictors: Values) -> bool:
         # Where the parents all but settle the hump, it only stands in for a sharp location.

@@ -44,12 +44,14 @@ FENCE = 2
 
 Nearer values are common enough in heavy tails, and stretch with the rest.
 """
+FENCE_ROWS = 500
+"""With fewer rows the fence is nearer, since a far value more often marks a misjudged scale."""
 
 
 class Shaped(Coupled):
     """The distribution of y, where link(y) = location + scale · (u after each of some bends).
 
-    The scale has a sign. If `fenced`, a change of scale or shape stretches no outlier. If the
+    The scale has a sign. A change of scale or shape stretches no outlier past a `fence`. If the
     bends are `known` only up to some size of u, a change of shape stretches nothing beyond it.
     """
 
@@ -59,12 +61,12 @@ class Shaped(Coupled):
         location: Tensor,
         scale: Tensor,
         bends: Sequence[shapes.Bend] = (),
-        fenced: bool = False,
+        fence: float | None = None,
         known: float | None = None,
     ) -> None:
         super().__init__(location.shape, scale.shape, *(bend.rows for bend in bends))
         self.link, self.location, self.scale = link, location, scale
-        self._bends, self._fenced, self._known = bends, fenced, known
+        self._bends, self._fence, self._known = bends, fence, known
 
     def quantile(self, noise: Tensor) -> Tensor:
         return self.link.value(self._point(noise))
@@ -95,7 +97,7 @@ class Shaped(Coupled):
 
     def extrapolate(self, value: Tensor, after: Self, predicted: Tensor) -> Tensor:
         """Move outliers no more than the fence, and a foreign value without the link's limits."""
-        if self._fenced:
+        if self._fence is not None:
             first, last = self.link.cell(value)
             nearest = self.location.clamp(first, last)
             usual = self._within_known_shape(self._within_fences(nearest))
@@ -121,7 +123,7 @@ class Shaped(Coupled):
 
         What lies beyond the known shape is only rescaled, and what lies past a fence is kept.
         """
-        inside = self._within_fences(point) if self._fenced else point
+        inside = self._within_fences(point)
         known = self._within_known_shape(inside)
         rescaled = (inside - known) * after.scale / self.scale
         return after._point(self._noise(known)[0]) + rescaled + (point - inside)
@@ -132,8 +134,10 @@ class Shaped(Coupled):
         return point.clamp(self._point(ZERO - self._known), self._point(ZERO + self._known))
 
     def _within_fences(self, point: Tensor) -> Tensor:
+        if self._fence is None:
+            return point
         low, high = self._point(-MIDDLE), self._point(MIDDLE)
-        return point.clamp(low - FENCE * (high - low), high + FENCE * (high - low))
+        return point.clamp(low - self._fence * (high - low), high + self._fence * (high - low))
 
     def _log_prob(self, value: Tensor, low: Tensor, high: Tensor) -> Tensor:
         """Return the mass of a cell of the line, or the density where the cell is a point."""
@@ -168,6 +172,7 @@ class Numeric(Mechanism, saved_as="structural numeric"):
     """Whether a common value has only a density, so that the noise can have no free shape."""
     fenced: bool = False
     """Whether outliers keep their distance in a counterfactual. Only old files lack this."""
+    fence: float = FENCE
     known_tail: float | None = None
     """The greatest standard normal noise of which the rows can show a shape."""
 
@@ -184,7 +189,8 @@ class Numeric(Mechanism, saved_as="structural numeric"):
             # Far from the ceiling a logit is a log, and near it a log would run into it.
             chosen = [link for link in chosen if link.name != "log"]
         tail = -NormalDist().inv_cdf(TAIL_ROWS / max(len(cells), 100))
-        common = replace(self, coarse=coarse, fenced=True, known_tail=tail)
+        fence = FENCE * min(1, len(cells) / FENCE_ROWS)
+        common = replace(self, coarse=coarse, fenced=True, fence=fence, known_tail=tail)
         return [replace(common, fitted=link, atom=has_atom(link, cells)) for link in chosen]
 
     def slots(self) -> Sequence[Slot]:
@@ -199,7 +205,8 @@ class Numeric(Mechanism, saved_as="structural numeric"):
         location = predictors.get("location", ZERO)[..., 0]
         scale = scale_of(predictors)[..., 0]
         known = self.known_tail if "shape" in predictors else None
-        return Shaped(self.fitted, location, scale, bends_of(predictors), self.fenced, known)
+        fence = self.fence if self.fenced else None
+        return Shaped(self.fitted, location, scale, bends_of(predictors), fence, known)
 
     def information(self, predictors: Values) -> Values | None:
         if self.coarse or "shape" in predictors or "skew" in predictors:
