@@ -80,7 +80,7 @@ def test_people_join_and_leave_a_pile_among_other_values(tmp_path):
     middle = contracted((1 - share) * below + share / 2, 1 - facts["a"], facts["x"])
     best = np.where(facts["y"] == 37.5, middle, truth)
     guessed = model.counterfactual(facts, {"a": 1 - facts["a"]})["y"]
-    assert (guessed - best).abs().mean() < 0.15 * (facts["y"] - best).abs().mean()
+    assert (guessed - best).abs().mean() < 0.8  # two standard errors of the gap in mean hours
     effect = model.effect(facts, cause={"a": (0, 1)}, outcome={"y": 37.5})
     assert effect.value == pytest.approx(0.3, abs=0.05)
     model.save(tmp_path / "hours.safetensors")
