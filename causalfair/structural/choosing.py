@@ -18,6 +18,7 @@ from causalfair.structural.proposals import (
     joint_terms,
     modifying_terms,
     proportional_terms,
+    spreading_terms,
     turning_terms,
 )
 from causalfair.structural.search import (
@@ -107,7 +108,7 @@ def _or_rivals(
     parents: Mapping[str, Parent],
     generator: np.random.Generator,
 ) -> Search:
-    finished = [_finished(node, rival, parents, generator) for rival in rivals]
+    finished = [_finished(node, s, parents, generator) for s in rivals if not _idle(node, s)]
     return max([best, *(s for s in finished if not _idle(node, s))], key=lambda s: s.evidence)
 
 
@@ -131,7 +132,7 @@ def _finished(
         rough = _with_interactions(node, search, parents.values()).proposed(sharp_terms)
         search = rough.grown(1, _keeps_shape, afresh=True)
         search = _with_interactions(node, *_on_best_scales(search, parents))
-        search = search.proposed(proportional_terms)
+        search = search.proposed(proportional_terms).proposed(spreading_terms)
         if rough.gain(search.terms) > GAIN_TO_GO_ON * search.likelihood.rows:
             search = search.grown(2, _keeps_shape)
         elif any(map(is_share, search.options)):

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from functools import cache
 from heapq import nlargest
 from itertools import combinations, product
 
@@ -22,6 +23,8 @@ LABELS_TRIED, MOST_LABELS = 4, 12
 """Of a column's labels, the commonest show where it jumps. Each label pays for a jump."""
 LEAST_PRODUCT = 5.0
 """The log-likelihood that two parents' product must promise before their corners are sought."""
+SHARP_LEAD = 6.0
+"""How much more the corner must promise. The best of many places leads a little by chance."""
 MOST_PAIRS, MOST_GROUPS = 3, 2
 
 
@@ -72,12 +75,13 @@ def _thresholds(
 ) -> Iterator[tuple[FeatureMap, ...]]:
     """Yield the pairs that interact most, with a jump in place of each number."""
 
+    @cache
     def centred(features: FeatureMap) -> np.ndarray:
         heights = likelihood.features(features)[:, 0].numpy()
         return heights - np.average(heights, weights=pull.information + 1e-12)
 
     def promise(pair: tuple[FeatureMap, FeatureMap]) -> float:
-        both = heights[pair[0]] * heights[pair[1]]
+        both = centred(pair[0]) * centred(pair[1])
         return (pull.score @ both) ** 2 / (2 * pull.information @ both**2 + 1e-12)
 
     def threshold(line: FeatureMap, other: FeatureMap) -> FeatureMap | None:
@@ -86,13 +90,15 @@ def _thresholds(
         cells, weight = likelihood.values[line.parent].numpy(), centred(other)
         return strongest_jump(line, cells, pull.score * weight, pull.information * weight**2)
 
-    heights = {features: centred(features) for features in naturals if features.size == 1}
-    pairs = [pair for pair in combinations(heights, 2) if any(isinstance(f, Line) for f in pair)]
+    single = [features for features in naturals if features.size == 1]
+    pairs = [pair for pair in combinations(single, 2) if any(isinstance(f, Line) for f in pair)]
     for one, other in nlargest(MOST_PAIRS, pairs, promise):
-        if promise((one, other)) > LEAST_PRODUCT:
-            second = threshold(other, threshold(one, other) or one)
-            if second and (first := threshold(one, second)):
-                yield first, second
+        if (smooth := promise((one, other))) < LEAST_PRODUCT:
+            break
+        second = threshold(other, threshold(one, other) or one)
+        first = second and threshold(one, second)
+        if first and second and promise((first, second)) > smooth + SHARP_LEAD:
+            yield first, second
 
 
 def _sides(features: FeatureMap) -> list[FeatureMap]:

@@ -96,6 +96,18 @@ def joint_terms(terms: Sequence[Term]) -> Iterator[Term]:
             yield Term.new(one.node, one.slot, Product(hub, Product(*both)))
 
 
+def spreading_terms(
+    likelihood: Likelihood, terms: Sequence[Term], parents: Sequence[Parent]
+) -> Iterator[Term]:
+    """Yield, where a scale follows both a group and a number, that group's own curve in it."""
+    for slot in dict.fromkeys(term.slot for term in terms if term.slot.form == "scale"):
+        followed = {name for t in terms if t.slot == slot for name in t.features.parents}
+        used = [parent for parent in parents if parent.plain.parents[0] in followed]
+        for contrast, parent in product(contrasts(used), used):
+            products = (Product(contrast, curve) for curve in parent.curves(6))
+            yield from (Term.new(terms[0].node, slot, features) for features in products)
+
+
 def _unseen(contrast: Levels, index: Index, likelihood: Likelihood) -> Iterator[Product]:
     """Yield, for a label whose rows miss much of an index's range, its departure out there."""
     heights, codes = likelihood.heights(index), likelihood.values[contrast.parent].numpy()

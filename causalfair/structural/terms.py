@@ -208,11 +208,7 @@ def interactions(
             pairs = [*product(lines, sharp), *combinations(sharp, 2)]
             found += [Product(a, b) for a, b in pairs if a.parents != b.parents]
         elif slot.form == "scale":
-            for pair in combinations(parents[:4], 2):
-                first, second = sorted(pair, key=lambda parent: parent.curve is not None)
-                found.append(Product(first.clipped, second.clipped))
-                if first.curve is None and first.clipped.size == 1:
-                    found += [Product(first.clipped, curve) for curve in second.curves(6)]
+            found += [Product(a.clipped, b.clipped) for a, b in combinations(parents[:4], 2)]
         for features in found:
             if features.size <= 64 and features.size * slot.width <= MOST_WEIGHTS:
                 yield Term.new(node, slot, features)

@@ -16,7 +16,8 @@ def suitable_mechanisms(column: Column, cells: np.ndarray) -> list[Mechanism]:
     if column.labels is not None:
         return [Ordered() if column.ordered or len(column.labels) == 2 else Nominal()]
     if not (piles := Hurdle.piles_in(cells)):
-        return [Numeric(), Humps()] if Humps.suits(column, cells) else [Numeric()]
+        # With a free shape, these could stand in for any noise. Residuals may yet ask for one.
+        return [Numeric(), Humps(normal=True)] if Humps.suits(column, cells) else [Numeric()]
     # Which of the two fits better must not decide what a person keeps.
     hurdle = Hurdle(ranked=piles != (0,) or bool(cells.min() == 0), piles=piles)
     # Among other values a pile has a probability only if they have too. A density is no rival.

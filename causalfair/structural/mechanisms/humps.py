@@ -28,7 +28,14 @@ from causalfair.structural.mechanisms.links import (
     has_atom,
     suitable_links,
 )
-from causalfair.structural.mechanisms.numeric import FENCE, ZERO, Numeric, Shaped, bends_of, scale_of
+from causalfair.structural.mechanisms.numeric import (
+    FENCE,
+    ZERO,
+    Numeric,
+    Shaped,
+    bends_of,
+    scale_of,
+)
 from causalfair.tables.columns import Column
 
 BINS = 64
@@ -101,9 +108,11 @@ class Mixture:
 class Humps(Mechanism, saved_as="structural humps"):
     """A number with two to four humps, whose shares, places and widths may depend on the parents.
 
-    The humps have one shape, which is normal unless the data asks for another.
+    Args:
+        normal: Whether each hump is normal. If not, they share a shape where the data asks for one.
     """
 
+    normal: bool = False
     fitted: Smooth | Steps = Smooth()  # noqa: RUF009
     shares: tuple[float, ...] = (0.5, 0.5)
     places: tuple[float, ...] = (-1.0, 1.0)
@@ -146,7 +155,7 @@ class Humps(Mechanism, saved_as="structural humps"):
             Slot("location", "flexible"),
             *(Slot(name, "flexible", widest=10.0) for name in self._later("share")),
             *(Slot(name, "scale", widest=1.0) for name in scales),
-            *(slot for slot in Numeric().slots() if slot.reshapes),
+            *(slot for slot in Numeric().slots() if slot.reshapes and not self.normal),
         ]
 
     def distribution(self, predictors: Values, parents: Values) -> Shaped:
