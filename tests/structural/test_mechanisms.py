@@ -167,3 +167,12 @@ def test_no_shape_has_a_slope_below_the_least():
     shape = shapes.Shape(torch.tensor(30 * rng.normal(size=(2000, shapes.WIDTH))))
     residuals = torch.tensor(rng.normal(size=2000) * 10.0 ** rng.integers(0, 12, 2000))
     assert shape.invert(residuals)[1].exp().min() > 0.999 * shapes.LEAST_SLOPE
+
+
+@pytest.mark.parametrize("name", EVERY)
+def test_one_person_gets_one_value(name):
+    fitted = distribution(EVERY[name], 1)
+    value = fitted.sample()
+    assert value.shape == fitted.log_prob(value).shape == ()
+    noise = fitted.abduct(value, tensor([0.5] * fitted.noise_size))
+    assert fitted.predict(noise).shape == ()

@@ -75,7 +75,7 @@ class Gated(Coupled):
 
     def quantile(self, noise: Tensor) -> Tensor:
         below, above = normal_cdf(noise), normal_cdf(-noise)
-        amounts_below = [self._open * self.amount.cdf(pile[None]) for pile in self.piles]
+        amounts_below = [self._open * self.amount.cdf(pile) for pile in self.piles]
         ends = torch.stack(amounts_below, -1) + self._shares.cumsum(-1)
         passed, reached = below[..., None] > ends, below[..., None] >= ends - self._shares
         below, above = below - self._piled(passed), above - self._piled(~reached)
@@ -126,7 +126,7 @@ class TwoPart(Gated):
 
     def predict(self, noise: Tensor) -> Tensor:
         opened = self.gate.quantile(noise[..., 0]) == 1
-        return self.amount.quantile(noise[..., 1]).where(opened, self.piles)
+        return self.amount.quantile(noise[..., 1]).where(opened, self.piles[0])
 
 
 @dataclass(frozen=True, eq=False)
