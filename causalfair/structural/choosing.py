@@ -62,11 +62,17 @@ def choose(
     if declared or not parents:
         return best
     # A link that is wrong for humps may be the best without them, so each link is looked at.
-    fits = [best, *(s for s in rough if s.likelihood is not best.likelihood)]
-    humped = [found for search in fits if (found := with_humps(node, search, parents))]
+    # So is the best one's sketch, since a free shape may have lined up two different humps.
+    humped = [found for search in (best, *rough) if (found := with_humps(node, search, parents))]
     least = best.evidence - TWO_PART_LAG * best.likelihood.rows
     close = nlargest(1, (s for s in humped if s.evidence > least), lambda s: s.evidence)
-    return _or_rivals(node, best, close, parents, generator)
+    return _or_rivals(node, best, [_recounted(node, s, parents) for s in close], parents, generator)
+
+
+def _recounted(node: str, humped: Search, parents: Mapping[str, Parent]) -> Search:
+    """Count the humps again. A parent that only changes their shares has smeared them so far."""
+    again = with_humps(node, humped, parents)
+    return again if again and again.evidence > humped.evidence else humped
 
 
 def _best_version(

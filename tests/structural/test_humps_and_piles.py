@@ -56,6 +56,13 @@ def test_people_keep_their_rank_among_humps(name):
     assert coverage > 0.75
 
 
+@pytest.mark.parametrize(("name", "count"), [("hidden by a parent", "two"), ("three", "three")])
+@pytest.mark.parametrize("seed", range(20, 23))
+def test_a_group_that_changes_the_shares_of_humps_does_not_change_their_count(name, count, seed):
+    model = cf.StructuralModel("a, x -> y").fit(people(HUMPED[name], seed=seed)[0])
+    assert model.summary().table.loc["y", "mechanism"] == f"number with {count} humps"
+
+
 def test_a_declared_number_gets_no_humps():
     facts, _ = people(HUMPED["hidden by a parent"], 600)
     model = cf.StructuralModel("a, x -> y", mechanisms={"y": Numeric()}).fit(facts)

@@ -34,6 +34,7 @@ from causalfair.structural.mechanisms.numeric import (
     Numeric,
     Shaped,
     bends_of,
+    middle_points,
     scale_of,
 )
 from causalfair.tables.columns import Column
@@ -136,8 +137,11 @@ class Humps(Mechanism, saved_as="structural humps"):
     ) -> tuple[Humps, Values] | None:
         """Return the humps in a fitted number's residuals, if any, and each row's first slots.
 
-        Parents that move all humps can hide them from the column's own histogram.
+        Parents that move all humps can hide them from the column's own histogram. If the number
+        has humps already, they are returned only if the residuals show more or fewer.
         """
+        if isinstance(fitted, Humps):
+            return fitted._recounted(predictors, value)
         if not isinstance(fitted, Numeric) or (points := fitted.points(value)) is None:
             return None
         location, log_scale = predictors["location"][..., 0], scale_of(predictors)[..., 0].log()
@@ -184,6 +188,13 @@ class Humps(Mechanism, saved_as="structural humps"):
     def describe(self) -> str:
         link = "" if self.fitted.name == "linear" else f", {self.fitted.name} link"
         return f"number with {COUNTS[len(self.places)]} humps{link}"
+
+    def _recounted(self, predictors: Values, value: Tensor) -> tuple[Humps, Values] | None:
+        location = predictors["location"][..., 0]
+        residuals = (middle_points(self.fitted, value) - location).numpy()
+        if len(valleys := _valleys(residuals)) + 1 in (1, len(self.places)):
+            return None
+        return self._split(self.fitted, residuals, valleys), {"location": location}
 
     def _later(self, slot: str) -> list[str]:
         """Return the names of a slot that each hump has but the first."""
