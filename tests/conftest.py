@@ -23,7 +23,7 @@ QUIET = [
 
 @pytest.fixture(scope="session")
 def real_data():
-    """The folder that holds the Adult, COMPAS and Berkeley files."""
+    """The folder that holds the Adult, COMPAS, Berkeley and Lalonde files."""
     folder = os.environ.get("CAUSALFAIR_DATA")
     if not folder or not Path(folder).is_dir():
         pytest.skip("needs the real data: set CAUSALFAIR_DATA to its folder")

@@ -51,7 +51,8 @@ def grid(size: int, reach: float) -> Quadrature:
 @cache
 def scatter(size: int, unknowns: int) -> Quadrature:
     """Return Sobol points, spread a little wider than the normal, and importance weights."""
-    half = qmc.Sobol(unknowns, rng=0).random(size // 2)
+    # Mirroring balances any number of points, where SciPy would warn of all but a power of two.
+    half = qmc.Sobol(unknowns, rng=0).random_base2(size.bit_length())[: size // 2]
     points = torch.tensor(ndtri(np.vstack([half, 1 - half])))
     points = points[points[:, 0].argsort()]  # so that even picks are even in the first unknown
     return Quadrature(

@@ -74,6 +74,15 @@ def test_an_effect_on_people_unlike_the_treated_has_a_wide_interval():
     assert widths[1] > 3 * widths[0]
 
 
+def test_the_interval_holds_the_mean_effect_on_lalondes_few_treated(real_data):
+    table = pd.read_csv(real_data / "lalonde" / "cps_0.csv")
+    frame = table.drop(columns=["y0", "y1", "ite"])
+    model = cf.StructuralModel([(name, "y") for name in frame if name != "y"]).fit(frame)
+    found = model.effect(frame.sample(2000, random_state=0), {"t": (0, 1)}, "y")
+    assert found.low < table["ite"].mean() < found.high
+    assert found.value < 0
+
+
 def five_groups(seed, rows=1000, columns=8):
     """Return people and their truth in group a. Only y0 has a spread that differs by group."""
     rng = np.random.default_rng(seed)

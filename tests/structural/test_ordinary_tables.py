@@ -122,7 +122,9 @@ def test_a_plain_probit_passes_its_checks():
 def test_a_top_code_with_a_few_values_past_it_is_a_cap():
     facts, truth = people(lambda a, u: {"y": np.minimum(50 + 10 * a + 10 * u[0], 62.5)}, 1000)
     facts.loc[:1, "y"] = [70.0, 80.0]
-    moved = cf.StructuralModel("a -> y").fit(facts).counterfactual(facts, {"a": 1})["y"]
+    model = cf.StructuralModel("a -> y").fit(facts)
+    assert model.summary().table.loc["y", "mechanism"] == "capped number"
+    moved = model.counterfactual(facts, {"a": 1})["y"]
     women = (facts["a"] == 0) & (facts["y"] <= 62.5)
     assert moved[women].max() == 62.5
     assert (moved - truth["y"])[women].abs().mean() < 1

@@ -22,7 +22,7 @@ from causalfair.scm.normal import normal_cdf, normal_score
 from causalfair.scm.program import Values
 from causalfair.structural.mechanisms.base import Mechanism, Slot
 from causalfair.structural.mechanisms.labels import Labelled
-from causalfair.structural.mechanisms.links import LONGEST_SCALE
+from causalfair.structural.mechanisms.links import LONGEST_SCALE, top_code
 from causalfair.structural.mechanisms.numeric import Numeric
 from causalfair.tables.columns import Column
 
@@ -155,7 +155,8 @@ class Hurdle(Mechanism, saved_as="structural hurdle"):
         # A pile at an end is a cap or a floor, which a link allows for.
         beside = np.maximum(np.append(np.inf, counts[:-1]), np.append(counts[1:], np.inf))
         least = np.maximum(STANDING_OUT * beside, max(FEWEST_PILED, LEAST_PILED * len(cells)))
-        spikes = np.flatnonzero((counts > least) & (values != 0) & (len(values) > LONGEST_SCALE))
+        inner = (values != 0) & (values != top_code(values, counts))
+        spikes = np.flatnonzero((counts > least) & inner & (len(values) > LONGEST_SCALE))
         spikes = spikes[np.argsort(-counts[spikes])]
         amounts = np.delete(counts, [*spikes, *np.flatnonzero(values == 0)])
         # Nor need the zeros outdo a cap among the greatest amounts.

@@ -271,9 +271,8 @@ def suitable_links(column: Column, cells: np.ndarray) -> list[Smooth] | list[Ste
     others = np.delete(counts, counts.argmax())
     if column.support is not None and others[others > 1].sum() > others.sum() / 2:
         return _steps(_continued(values, floor, ceiling), values, counts, cells)
-    top = counts[1:].argmax() + 1 if len(counts) > 1 else 0  # zeros may be commoner still
-    if counts[top] > max(ATOM * len(cells), 10) and counts[top + 1 :].sum() < STRAYS * counts[top]:
-        ceiling = float(values[top]) if top > len(values) / 2 else ceiling
+    if (cap := top_code(values, counts)) is not None:
+        ceiling = cap
     links = [Smooth(), *_bends(column, values)]
     if len(links) == 1 and len(values) > 500 and counts.max() < 3 and _heavy_tailed(cells):
         reach = -ndtri(3 / len(cells))
@@ -287,6 +286,14 @@ def suitable_links(column: Column, cells: np.ndarray) -> list[Smooth] | list[Ste
         limited(link, centre=points.mean().item(), spread=points.std().item() or 1.0)
         for link, points in zip(links, bent, strict=True)
     ]
+
+
+def top_code(values: np.ndarray, counts: np.ndarray) -> float | None:
+    """Return the value at which a column is capped, if only a few strays lie past it."""
+    top = counts[1:].argmax() + 1 if len(counts) > 1 else 0  # zeros may be commoner still
+    common = counts[top] > max(ATOM * counts.sum(), 10)
+    last = top > len(values) / 2 and counts[top + 1 :].sum() < STRAYS * counts[top]
+    return float(values[top]) if common and last else None
 
 
 def has_atom(link: Smooth | Steps, cells: np.ndarray) -> bool:
