@@ -52,7 +52,7 @@ def main() -> None:
         seconds = time.process_time() - start
         scores = cf.validate({"own": model}, test).table.loc["own"]
         print(
-            f"seed {seed}: error {scores['mae']:.4f}, coverage {scores['coverage']:.3f}, "
+            f"seed {seed}: error {scores['mae']:.5f}, coverage {scores['coverage']:.3f}, "
             f"fit {seconds:.1f} s, questions {time.process_time() - start - seconds:.1f} s",
             flush=True,
         )
