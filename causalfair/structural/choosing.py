@@ -57,7 +57,9 @@ def choose(
     declared: bool,
 ) -> Search:
     """Return the best version of a node's mechanism, with its terms."""
-    rough = sketch(node, [v for v in versions if not v.last_resort], parents, values)
+    plainest, *others = sketch(node, [v for v in versions if not v.last_resort], parents, values)
+    # A second part is judged once its terms are chosen. A skip can be judged now.
+    rough = [plainest, *(s for s in others if _parts(s) > 1 or not _idle(node, s))]
     best = _best_version(node, rough, [v for v in versions if v.last_resort], parents, generator)
     if declared or not parents:
         return best
@@ -120,7 +122,8 @@ def _or_rivals(
 
 def _idle(node: str, search: Search) -> bool:
     likelihood = search.likelihood
-    return likelihood.mechanisms[node].idle(likelihood.predictors(search.terms)[node])
+    predictors = likelihood.predictors(search.terms)[node]
+    return likelihood.mechanisms[node].idle(predictors, likelihood.values[node])
 
 
 def _parts(search: Search) -> int:

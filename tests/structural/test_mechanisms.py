@@ -37,6 +37,8 @@ DISCRETE = {
     "piles among steps": Hurdle(STEPS, ranked=True, piles=(0.0, 3.0, 4.0)),
 }
 MIXED = {
+    "snapped": Numeric(fitted=Smooth(snaps=((-0.4, 0.25, 0.6),))),
+    "skipping": Numeric(fitted=Smooth(skips=((-0.5, 0.0), (0.7, 1.0)))),
     "capped": Numeric(fitted=Smooth(floor=-0.5, ceiling=1.0, censored=True)),
     "zero or log": Hurdle(SMOOTH["log"]),
     "piles in a line": Hurdle(SMOOTH["linear"], ranked=True, piles=(2.0, 4.5)),

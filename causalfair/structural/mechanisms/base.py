@@ -85,7 +85,7 @@ class Mechanism(TensorRecord, saved_as="structural mechanism"):
         """Return what to add to the slots, for a quick first fit of a "shape" slot."""
         return {}
 
-    def idle(self, predictors: Values) -> bool:
+    def idle(self, predictors: Values, value: Tensor) -> bool:
         """Whether the fit makes no use of what sets this mechanism apart from the plainest one."""
         return False
 

@@ -177,7 +177,7 @@ class Humps(Mechanism, saved_as="structural humps"):
         location = self.places[0] + predictors.get("location", ZERO)[..., 0]
         return Shaped(self.fitted, location, scale, [mixture], FENCE)
 
-    def idle(self, predictors: Values) -> bool:
+    def idle(self, predictors: Values, value: Tensor) -> bool:
         # Where the parents all but settle the hump, it only stands in for a sharp location.
         return bool(self._log_shares(predictors).amax(0).exp().mean() > 1 - LEAST_SHARE)
 

@@ -52,13 +52,27 @@ class Smooth(TensorRecord, saved_as="structural smooth"):
     ceiling: float = math.inf
     censored: bool = False
     whole: bool = False
+    snaps: tuple[tuple[float, float, float], ...] = ()
+    """Each (low, pile, high), where the values between low and high all become the pile."""
+    skips: tuple[tuple[float, float], ...] = ()
+    """The rising ranges of g(y) that hold no values, and so take up none of the line."""
+
+    def point(self, value: Tensor) -> Tensor:
+        """Return a value's point on the line, as if nothing were clipped, rounded or snapped."""
+        closed = bent = self.bend(value)
+        for low, high in self.skips:
+            closed = closed - (bent.clamp(low, high) - low)
+        return (closed - self.centre) / self.spread
 
     def cell(self, value: Tensor) -> tuple[Tensor, Tensor]:
         """Return the least and the greatest point that stand for an observed value."""
-        point = (self.bend(value) - self.centre) / self.spread
+        first = last = self.point(value)
+        for low, pile, high in self.snaps:
+            ends = self.point(value.new_tensor([low, high]))
+            first, last = first.where(value != pile, ends[0]), last.where(value != pile, ends[1])
         if not self.censored:
-            return point, point
-        return point.where(value > self.floor, -BEYOND), point.where(value < self.ceiling, BEYOND)
+            return first, last
+        return first.where(value > self.floor, -BEYOND), last.where(value < self.ceiling, BEYOND)
 
     def exact_cell(self, value: Tensor) -> tuple[Tensor, Tensor]:
         """Return the cell with the rounding and clipping that are too slight to matter in a fit."""
@@ -70,12 +84,20 @@ class Smooth(TensorRecord, saved_as="structural smooth"):
         """Return the greatest point that gives `value` or less."""
         low, high = self.ends
         edge = value.floor() + 0.5 if self.whole else value
-        point = (self.bend(edge) - self.centre) / self.spread
+        for start, pile, end in self.snaps:
+            edge = edge.where(value >= pile, edge.clamp(max=start))
+            edge = edge.where(value < pile, edge.clamp(min=end))
+        point = self.point(edge)
         point = point.where((value >= self.floor) & (edge > low), -BEYOND)
         return point.where((value < self.ceiling) & (edge < high), BEYOND)
 
     def value(self, point: Tensor) -> Tensor:
-        value = self._straighten(self.centre + self.spread * point)
+        bent = self.centre + self.spread * point
+        for low, high in self.skips:
+            bent = bent.where(bent <= low, bent + (high - low))
+        value = self._straighten(bent)
+        for low, pile, high in self.snaps:
+            value = value.where(~((low < value) & (value < high)), pile)
         return (value.round() if self.whole else value).clamp(self.floor, self.ceiling)
 
     def log_slope(self, value: Tensor) -> Tensor | float:
@@ -321,7 +343,7 @@ def _bends(column: Column, values: np.ndarray) -> list[Smooth]:
     low, high = float(values[0]), float(values[-1])
     zeros = sorted({0.0, column.floor})
     floors = [zero for zero in zeros if 0 < WIDE_RATIO * (low - zero) < high - zero]
-    below, above = _margin(values), _margin(-values[::-1])
+    below, above = margin(values), margin(-values[::-1])
     # An edge that lies close to a bound is that bound.
     edges = [low - below / 2] if column.floor < low - below else []
     top = high + above / 2 if high + above < column.ceiling else column.ceiling
@@ -371,7 +393,7 @@ def _steps(
     ]
 
 
-def _margin(values: np.ndarray) -> float:
+def margin(values: np.ndarray) -> float:
     """Return the span of the first 1% of sorted `values` if they start abruptly, else ∞."""
     if len(values) < 50:
         return math.inf

@@ -19,6 +19,7 @@ from causalfair.scm.normal import FARTHEST, normal_cdf, normal_log_density, norm
 from causalfair.scm.program import Values
 from causalfair.structural.mechanisms import shapes
 from causalfair.structural.mechanisms.base import Mechanism, Slot
+from causalfair.structural.mechanisms.breaks import Breaks, is_smooth_across
 from causalfair.structural.mechanisms.links import (
     BEYOND,
     Logit,
@@ -46,6 +47,8 @@ Nearer values are common enough in heavy tails, and stretch with the rest.
 """
 FENCE_ROWS = 500
 """With fewer rows the fence is nearer, since a far value more often marks a misjudged scale."""
+SETTLED = 0.96
+"""Parents settle a row's side of a break if they give it this probability, on average."""
 
 
 class Shaped(Coupled):
@@ -175,6 +178,7 @@ class Numeric(Mechanism, saved_as="structural numeric"):
     fence: float = FENCE
     known_tail: float | None = None
     """The greatest standard normal noise of which the rows can show a shape."""
+    breaks: Breaks = Breaks()  # noqa: RUF009
 
     def versions(self, column: Column, cells: np.ndarray) -> Sequence[Numeric]:
         links = suitable_links(column, cells)
@@ -188,6 +192,7 @@ class Numeric(Mechanism, saved_as="structural numeric"):
         if any(isinstance(link, Logit) and link.top == column.ceiling for link in chosen):
             # Far from the ceiling a logit is a log, and near it a log would run into it.
             chosen = [link for link in chosen if link.name != "log"]
+        chosen = [self.breaks.put_into(link, cells) for link in chosen]
         tail = -NormalDist().inv_cdf(TAIL_ROWS / max(len(cells), 100))
         fence = FENCE * min(1, len(cells) / FENCE_ROWS)
         common = replace(self, coarse=coarse, fenced=True, fence=fence, known_tail=tail)
@@ -223,9 +228,20 @@ class Numeric(Mechanism, saved_as="structural numeric"):
         median, log_scale, shape = map(torch.tensor, shapes.through_quantiles(noise.numpy()))
         return {"location": median * scale_of(predictors), "scale": log_scale, "shape": shape}
 
+    def idle(self, predictors: Values, value: Tensor) -> bool:
+        # A range is not skipped if the parents settle who lies past it, or mark those people out.
+        shaped = self.distribution(predictors, {})
+        for start, _ in self.breaks.skips:
+            below = shaped.cdf(value.new_tensor(start))
+            if torch.maximum(below, 1 - below).mean() > SETTLED:
+                return True
+            if not is_smooth_across(start, value.numpy(), shaped.location.expand_as(value).numpy()):
+                return True
+        return False
+
     @property
     def degrees_of_freedom(self) -> float:
-        return self.fitted.degrees_of_freedom
+        return self.fitted.degrees_of_freedom + self.breaks.degrees_of_freedom
 
     @property
     def last_resort(self) -> bool:
@@ -237,6 +253,7 @@ class Numeric(Mechanism, saved_as="structural numeric"):
             kind = "tied number"
         else:
             kind = "capped number" if self.fitted.censored else "number"
+            kind += self.breaks.describe()
         return kind if self.fitted.name == "linear" else f"{kind}, {self.fitted.name} link"
 
 
