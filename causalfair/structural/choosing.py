@@ -13,6 +13,7 @@ from causalfair.scm.program import Values
 from causalfair.structural.corners import sharp_terms
 from causalfair.structural.features import Curve, Hinge, Jumps, Levels
 from causalfair.structural.mechanisms.base import Mechanism
+from causalfair.structural.mechanisms.humps import Humps
 from causalfair.structural.network import HiddenLayer
 from causalfair.structural.proposals import (
     joint_terms,
@@ -29,7 +30,13 @@ from causalfair.structural.search import (
     locates,
     with_network,
 )
-from causalfair.structural.sketching import SKETCH_WAVES, sketch, with_humps, with_shape
+from causalfair.structural.sketching import (
+    SKETCH_WAVES,
+    sketch,
+    with_free_humps,
+    with_humps,
+    with_shape,
+)
 from causalfair.structural.terms import (
     Parent,
     Term,
@@ -67,8 +74,24 @@ def choose(
     # So is the best one's sketch, since a free shape may have lined up two different humps.
     humped = [found for search in (best, *rough) if (found := with_humps(node, search, parents))]
     least = best.evidence - TWO_PART_LAG * best.likelihood.rows
-    close = nlargest(1, (s for s in humped if s.evidence > least), lambda s: s.evidence)
-    return _or_rivals(node, best, [_recounted(node, s, parents) for s in close], parents, generator)
+    close = [search for search in humped if search.evidence > least]
+    rivals = [_recounted(node, search, parents) for search in _leading(node, close)]
+    # Once normal humps have won, a free shape can no longer make them stand in for other noise.
+    return with_free_humps(_or_rivals(node, best, rivals, parents, generator))
+
+
+def _leading(node: str, humped: Sequence[Search]) -> list[Search]:
+    """Return the best sketch with humps, and the best with a straight link if that is another.
+
+    A bent link may lead only because it makes skewed humps look normal.
+    """
+    leaders: list[Search] = []
+    for search in sorted(humped, key=lambda s: -s.evidence):
+        humps = search.likelihood.mechanisms[node]
+        if isinstance(humps, Humps) and humps.fitted.name == "linear":
+            return [*leaders, search]
+        leaders = leaders or [search]
+    return leaders
 
 
 def _recounted(node: str, humped: Search, parents: Mapping[str, Parent]) -> Search:

@@ -58,6 +58,17 @@ def with_humps(node: str, search: Search, parents: Mapping[str, Parent]) -> Sear
     return Search.start(likelihood, [started.get(term, term) for term in terms], optional)
 
 
+def with_free_humps(search: Search) -> Search:
+    """Return a search whose humps were held to be normal, with the shape that they ask for."""
+    ((node, mechanism),) = search.likelihood.mechanisms.items()
+    if not (isinstance(mechanism, Humps) and mechanism.normal):
+        return search
+    free = replace(mechanism, normal=False)
+    likelihood = Likelihood({node: free}, search.likelihood.values)
+    optional = main_terms(node, free, search.parents)[1]
+    return replace(search, likelihood=likelihood).offered(optional).grown(3)
+
+
 def with_shape(search: Search) -> Search:
     """Return the search with a shape that is read off its residuals, if it can have one."""
     likelihood = search.likelihood

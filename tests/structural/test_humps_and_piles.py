@@ -63,6 +63,26 @@ def test_a_group_that_changes_the_shares_of_humps_does_not_change_their_count(na
     assert model.summary().table.loc["y", "mechanism"] == f"number with {count} humps"
 
 
+def test_flat_humps_get_a_shape_though_unlike_shares_hide_them_from_the_residuals():
+    flat, results = [stats.uniform(10, 10), stats.uniform(30, 10)], []
+    for seed in range(3):
+        facts, truth = people(
+            lambda u, a, x: mixed(u, a, [[0.5, 0.5], [0.1, 0.9]], flat), seed=seed
+        )
+        model = cf.StructuralModel("a, x -> y").fit(facts)
+        assert "shape" in model.summary().table.loc["y", "terms"]
+        results.append(scores(model, facts, truth))
+    error, coverage = np.mean(results, 0)
+    assert error < 0.08
+    assert coverage > 0.8
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_log_is_not_chosen_for_making_skewed_humps_look_normal(seed):
+    model = cf.StructuralModel("a, x -> y").fit(people(HUMPED["skewed"], seed=seed)[0])
+    assert model.summary().table.loc["y", "mechanism"].endswith("humps")
+
+
 def test_a_declared_number_gets_no_humps():
     facts, _ = people(HUMPED["hidden by a parent"], 600)
     model = cf.StructuralModel("a, x -> y", mechanisms={"y": Numeric()}).fit(facts)
