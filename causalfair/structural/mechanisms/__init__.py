@@ -9,8 +9,9 @@ from causalfair.structural.mechanisms.breaks import Breaks
 from causalfair.structural.mechanisms.humps import Humps
 from causalfair.structural.mechanisms.hurdle import Hurdle
 from causalfair.structural.mechanisms.labels import Nominal, Ordered
-from causalfair.structural.mechanisms.links import Steps, suitable_links
+from causalfair.structural.mechanisms.links import Steps
 from causalfair.structural.mechanisms.numeric import Numeric
+from causalfair.structural.mechanisms.suitability import suitable_links
 from causalfair.tables.columns import Column
 
 

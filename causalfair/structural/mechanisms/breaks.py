@@ -13,7 +13,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 import torch
 
-from causalfair.structural.mechanisms.links import Smooth, Steps, margin
+from causalfair.structural.mechanisms.links import Smooth, Steps
+from causalfair.structural.mechanisms.suitability import margin
 from causalfair.structural.records import TensorRecord
 
 NEIGHBOURS = 15

@@ -21,13 +21,7 @@ from causalfair.scm.normal import normal_cdf, normal_log_density, normal_score
 from causalfair.scm.program import Values
 from causalfair.structural.mechanisms import shapes
 from causalfair.structural.mechanisms.base import Mechanism, Slot
-from causalfair.structural.mechanisms.links import (
-    LONGEST_SCALE,
-    Smooth,
-    Steps,
-    has_atom,
-    suitable_links,
-)
+from causalfair.structural.mechanisms.links import Smooth, Steps
 from causalfair.structural.mechanisms.numeric import (
     FENCE,
     ZERO,
@@ -37,6 +31,7 @@ from causalfair.structural.mechanisms.numeric import (
     middle_points,
     scale_of,
 )
+from causalfair.structural.mechanisms.suitability import LONGEST_SCALE, has_atom, suitable_links
 from causalfair.tables.columns import Column
 
 BINS = 64

@@ -22,8 +22,8 @@ from causalfair.scm.normal import normal_cdf, normal_score
 from causalfair.scm.program import Values
 from causalfair.structural.mechanisms.base import Mechanism, Slot
 from causalfair.structural.mechanisms.labels import Labelled
-from causalfair.structural.mechanisms.links import LONGEST_SCALE, top_code
 from causalfair.structural.mechanisms.numeric import Numeric
+from causalfair.structural.mechanisms.suitability import LONGEST_SCALE, top_code
 from causalfair.tables.columns import Column
 
 MOST_PILES = 3

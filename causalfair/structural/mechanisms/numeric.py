@@ -20,15 +20,8 @@ from causalfair.scm.program import Values
 from causalfair.structural.mechanisms import shapes
 from causalfair.structural.mechanisms.base import Mechanism, Slot
 from causalfair.structural.mechanisms.breaks import Breaks, is_smooth_across
-from causalfair.structural.mechanisms.links import (
-    BEYOND,
-    Logit,
-    Ranks,
-    Smooth,
-    Steps,
-    has_atom,
-    suitable_links,
-)
+from causalfair.structural.mechanisms.links import BEYOND, Logit, Ranks, Smooth, Steps
+from causalfair.structural.mechanisms.suitability import has_atom, suitable_links
 from causalfair.tables.columns import Column
 
 ZERO = torch.zeros(1, dtype=torch.float64)
