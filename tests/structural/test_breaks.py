@@ -25,7 +25,17 @@ def raised(values, threshold, bonus):
     return values + bonus * (values > threshold)
 
 
+def pulled(values):
+    """Values close to 37.5 become it, and those a little farther off move towards it."""
+    return np.interp(values, [-100, 33, 36, 39, 42, 200], [-100, 33, 37.5, 37.5, 42, 200])
+
+
+def with_zeros(*row):
+    return (pulled(hours(*row)) - 30).clip(0)
+
+
 BROKEN = {
+    "pulled to a pile": ("snaps to 37.5, rank", lambda *row: pulled(hours(*row))),
     "a standard week": ("snaps to 37.5", lambda *row: snapped(hours(*row), 36, 37.5, 39)),
     "rounded up": ("snaps to 37.5", lambda *row: snapped(hours(*row), 34, 37.5, 37.5)),
     "near zero": ("snaps to 0", lambda *row: snapped(hours(*row) - 35, -2, 0, 2)),
@@ -66,6 +76,25 @@ def test_a_range_that_the_parents_left_empty_is_not_skipped(name):
 def test_chance_leaves_no_empty_range(noise):
     for seed in range(100):
         assert not Breaks.of(noise.rvs(50 * (seed + 1), random_state=seed), ()).skips
+
+
+def test_intervals_cover_where_there_are_zeros_as_well_as_a_pile():
+    tables = [people(with_zeros, seed=seed) for seed in range(3)]
+    model = cf.StructuralModel("a, x -> y")
+    assert np.mean([scores(model.fit(facts), facts, truth)[1] for facts, truth in tables]) > 0.85
+
+
+def test_a_rank_link_with_a_pile_holds_with_empty_cells_and_after_saving(tmp_path):
+    facts, _ = people(with_zeros, 1000)
+    facts["y"] = facts["y"].mask(np.arange(len(facts)) % 20 == 0)
+    model = cf.StructuralModel("a, x -> y").fit(facts)
+    assert "rank link" in model.summary().table.loc["y", "mechanism"]
+    drawn = model.counterfactual_draws(facts[facts["a"] == 0], {"a": 1}, n=10)["y"]
+    real = facts["y"][facts["a"] == 1].dropna()
+    for pile in (0, 7.5):
+        assert (drawn == pile).mean() == pytest.approx((real == pile).mean(), abs=0.04)
+    loaded = cf.load(model.save(tmp_path / "model.safetensors"))
+    assert loaded.counterfactual(facts, {"a": 1}).equals(model.counterfactual(facts, {"a": 1}))
 
 
 @pytest.mark.parametrize("name", ["whole pay", "a bonus"])

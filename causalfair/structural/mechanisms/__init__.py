@@ -34,4 +34,8 @@ def suitable_mechanisms(column: Column, cells: np.ndarray) -> list[Mechanism]:
     # A density is no rival. A number's link gives a pile a probability if it is at an end, if
     # values snap to it, or if the other values are tied too.
     in_cells = {cells.min(), cells.max(), *breaks.piles}
-    return [*numbers, hurdle] if in_cells.issuperset(piles) or tied else [hurdle]
+    if in_cells.issuperset(piles) or tied:
+        return [*numbers, hurdle]
+    # A pile may have drawn in only some of the values near it, which a rank link can follow.
+    narrow = Breaks.around(cells, piles)
+    return [hurdle, Numeric("rank", breaks=narrow)] if ranked and narrow.snaps else [hurdle]

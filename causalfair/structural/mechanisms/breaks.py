@@ -13,7 +13,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import torch
 
-from causalfair.structural.mechanisms.links import Smooth, Steps
+from causalfair.structural.mechanisms.links import Smooth, Snaps, Steps
 from causalfair.structural.mechanisms.suitability import margin
 from causalfair.structural.records import TensorRecord
 
@@ -30,7 +30,7 @@ CLEAR_STEP = 3.0
 class Breaks(TensorRecord, saved_as="structural breaks"):
     """A column's empty ranges: (low, pile, high) for a snap, and (low, high) for a skip."""
 
-    snaps: tuple[tuple[float, float, float], ...] = ()
+    snaps: Snaps = ()
     skips: tuple[tuple[float, float], ...] = ()
 
     @classmethod
@@ -46,6 +46,16 @@ class Breaks(TensorRecord, saved_as="structural breaks"):
             elif not inside and np.isfinite(margin(-below[::-1]) + margin(above)):
                 skips.append((low, high))
         return cls(tuple(snaps), tuple(skips) if len(skips) <= MOST_SKIPS else ())
+
+    @classmethod
+    def around(cls, cells: np.ndarray, piles: Sequence[float]) -> Breaks:
+        """Return a snap halfway to each inner pile's neighbours, if many values part the piles."""
+        values = np.unique(cells)
+        places = np.flatnonzero(np.isin(values[1:-1], piles)) + 1
+        if np.diff([0, *places, len(values) - 1]).min() <= NEIGHBOURS:
+            return cls()
+        snaps = np.array([(values[at - 1 : at + 2] + values[at]) / 2 for at in places])
+        return cls(tuple(map(tuple, snaps.tolist())))
 
     @property
     def piles(self) -> list[float]:

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass, replace
-from typing import ClassVar
+from typing import ClassVar, TypeAlias
 
 import torch
 from pyro.distributions import constraints
@@ -20,6 +20,8 @@ from causalfair.structural.records import TensorRecord
 
 BEYOND = 1e6
 """The end of the line, which is in standard deviations."""
+Snaps: TypeAlias = tuple[tuple[float, float, float], ...]
+"""Each (low, pile, high), where the values between low and high all become the pile."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,8 +40,7 @@ class Smooth(TensorRecord, saved_as="structural smooth"):
     ceiling: float = math.inf
     censored: bool = False
     whole: bool = False
-    snaps: tuple[tuple[float, float, float], ...] = ()
-    """Each (low, pile, high), where the values between low and high all become the pile."""
+    snaps: Snaps = ()
     skips: tuple[tuple[float, float], ...] = ()
     """The rising ranges of g(y) that hold no values, and so take up none of the line."""
 

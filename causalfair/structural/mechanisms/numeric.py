@@ -174,7 +174,7 @@ class Numeric(Mechanism, saved_as="structural numeric"):
     breaks: Breaks = Breaks()  # noqa: RUF009
 
     def versions(self, column: Column, cells: np.ndarray) -> Sequence[Numeric]:
-        links = suitable_links(column, cells)
+        links = suitable_links(column, cells, self.breaks.snaps)
         if self.link not in (None, *(link.name for link in links)):
             raise ModelError(
                 f"The link {quoted(self.link)} does not suit {quoted(column.name)}. Choose from "

@@ -10,7 +10,7 @@ import numpy as np
 import torch
 from scipy.special import ndtr, ndtri
 
-from causalfair.structural.mechanisms.links import Log, Logit, Ranks, Smooth, Steps
+from causalfair.structural.mechanisms.links import Log, Logit, Ranks, Smooth, Snaps, Steps
 from causalfair.tables.columns import Column
 
 LONGEST_SCALE = 11
@@ -23,9 +23,13 @@ STRAYS = 0.05
 """A common value is still a top code if the rows above it are fewer than this share of its own."""
 LOG_REACH = 1.5
 """Effects multiply up to this many times the greatest value, and then add, lest they explode."""
+SHORTEST_PIECE = 0.1
+"""In standard deviations. A shorter piece of a rank link would owe its slope to a few rows."""
 
 
-def suitable_links(column: Column, cells: np.ndarray) -> list[Smooth] | list[Steps]:
+def suitable_links(
+    column: Column, cells: np.ndarray, snaps: Snaps = ()
+) -> list[Smooth] | list[Steps]:
     """Return the links that could have made `cells`, the linear one first."""
     values, counts = np.unique(cells, return_counts=True)
     floor, ceiling = _limits(column, values)
@@ -36,10 +40,10 @@ def suitable_links(column: Column, cells: np.ndarray) -> list[Smooth] | list[Ste
     if (cap := top_code(values, counts)) is not None:
         ceiling = cap
     links = [Smooth(), *_bends(column, values)]
-    if len(links) == 1 and len(values) > 500 and counts.max() < 3 and _heavy_tailed(cells):
-        reach = -ndtri(3 / len(cells))
-        scores = np.linspace(-reach, reach, Ranks.degrees_of_freedom)
-        quantiles = np.quantile(values, ndtr(scores))
+    if snaps:
+        links.append(_ranks_through(cells, snaps))
+    elif len(links) == 1 and len(values) > 500 and counts.max() < 3 and _heavy_tailed(cells):
+        quantiles, scores = _even_knots(values, len(cells))
         links.append(Ranks(quantiles=torch.tensor(quantiles), scores=torch.tensor(scores)))
     censored = bool(values[0] == floor or values[-1] >= ceiling)
     limited = partial(replace, floor=floor, ceiling=ceiling, censored=censored, whole=column.whole)
@@ -95,6 +99,29 @@ def _bends(column: Column, values: np.ndarray) -> list[Smooth]:
         return [Logit(bottom=bottoms[-1], top=top), *logs]
     # An edge is no true zero, so nothing says that effects go on multiplying beyond the data.
     return [*logs, *(Log(bottom=end, nearest=(low - end) / 2, reach=high - end) for end in edges)]
+
+
+def _even_knots(cells: np.ndarray, rows: int) -> tuple[np.ndarray, np.ndarray]:
+    """Return quantiles and their evenly spaced normal scores, out to three rows from each end."""
+    reach = -ndtri(3 / rows)
+    scores = np.linspace(-reach, reach, Ranks.degrees_of_freedom)
+    return np.quantile(cells, ndtr(scores)), scores
+
+
+def _ranks_through(cells: np.ndarray, snaps: Snaps) -> Ranks:
+    """Return a rank link in which each pile takes up its own share of the line."""
+    edges = [cells.min(), *(edge for low, _, high in snaps for edge in (low, high)), cells.max()]
+    knots: list[tuple[float, float]] = []
+    quantiles, scores = _even_knots(cells, len(cells))
+    quantiles, first = np.unique(quantiles, return_index=True)
+    scores = scores[first]
+    for start, end in zip(edges[::2], edges[1::2], strict=True):
+        # A value at an end may be a pile too, so a stretch starts above it and ends below it.
+        low, high = ndtri([np.mean(cells <= start), np.mean(cells < end)])
+        inside = (low + SHORTEST_PIECE < scores) & (scores < high - SHORTEST_PIECE)
+        knots += [(start, low), *zip(quantiles[inside], scores[inside], strict=True), (end, high)]
+    across, up = torch.tensor(knots, dtype=torch.float64).T.contiguous()
+    return Ranks(quantiles=across, scores=up)
 
 
 def _heavy_tailed(cells: np.ndarray) -> bool:
