@@ -80,3 +80,15 @@ def test_few_rows_give_no_licence_to_stretch_a_far_value():
     far = pd.DataFrame({"a": [0], "y": [3.5]})
     moved = cf.StructuralModel("a -> y").fit(frame).counterfactual(far, {"a": 1})["y"]
     assert 3.5 < moved.item() < 5 * frame["y"].max()
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_stray_past_a_cap_is_not_stretched_by_a_shape_that_no_rows_show(seed):
+    rng = np.random.default_rng(seed)
+    a = rng.integers(0, 2, 1500)
+    pay = np.exp(0.35 * a + rng.standard_t(2, 1500).clip(-6, 6) / 2)
+    pay = pay.clip(max=np.quantile(pay, 0.75))
+    pay[np.flatnonzero(pay == pay.max())[:8]] = 20
+    model = cf.StructuralModel("a -> pay").fit(pd.DataFrame({"a": a, "pay": pay}))
+    drawn = model.counterfactual_draws(pd.DataFrame({"a": [0], "pay": [20.0]}), {"a": 1}, n=200)
+    assert drawn["pay"].to_numpy() == pytest.approx(20 * np.exp(0.35), rel=0.2)

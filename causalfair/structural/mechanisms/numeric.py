@@ -105,7 +105,12 @@ class Shaped(Coupled):
         if not foreign.any():
             return predicted
         link = self.link.unlimited()
-        moved = link.value(self._moved(link.cell(value)[0], after))
+        point = link.cell(value)[0]
+        if self._known is not None and isinstance(self.link, Smooth) and self.link.censored:
+            # No rows show a free shape past a cap, so a value there only follows the location.
+            moved = link.value(point + after.location - self.location)
+        else:
+            moved = link.value(self._moved(point, after))
         # Every change dies away towards the end of a log or a logit, so past it there is none.
         moved = value.where(link.foreign(value), moved)
         # The value has broken one limit, which is no reason to break a sign that it has kept.
