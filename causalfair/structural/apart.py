@@ -17,7 +17,7 @@ from causalfair.structural.averaging import CLOSE
 from causalfair.structural.features import CONSTANT, Among, FeatureMap, Index, Levels, Product
 from causalfair.structural.likelihood import Likelihood
 from causalfair.structural.mechanisms.base import Slot
-from causalfair.structural.proposals import beyond, contrasts, effect_indices
+from causalfair.structural.proposals import beyond, contrasts, effect_indices, narrow_labels
 from causalfair.structural.search import Search
 from causalfair.structural.terms import SLOPE_SHARE, Term
 
@@ -27,13 +27,15 @@ APART = 0.4
 """A group lies apart if this share of all rows is beyond the middle 90% of its own."""
 LEAD = 1.0
 """The log evidence by which a rival must beat the equation that the search found."""
+LEVEL_PRIOR = 1.0
+"""How far a group's level may be from the others': as for any arrow that the user drew."""
 NOISE_PRIORS = {"scale": 0.5, "skew": 0.7, "shape": 0.5}
 """How far a group's own noise is expected to be from the others' scale, and from a normal."""
 
 
 @dataclass(frozen=True)
 class _Group:
-    """One of a parent's two labels, and what the other parents do to each slot."""
+    """One side of a contrast, and what the other parents do to each slot."""
 
     contrast: Levels
     code: int
@@ -42,15 +44,26 @@ class _Group:
     indices: dict[Slot, Index]
     """Each is centred on the group, so that a share of it leaves the group's level alone."""
 
+    def inside(self, features: FeatureMap) -> Among:
+        """Return some features in the group's rows only."""
+        return Among(self.contrast.parent, self.contrast.label, features, outside=not self.code)
+
+    def outside(self, features: FeatureMap) -> Among:
+        """Return some features in all other rows only."""
+        return replace(self.inside(features), outside=bool(self.code))
+
 
 def with_group_apart(search: Search) -> Search:
     """Let the small group that lies farthest apart depart from the others, if that fits better."""
-    groups = filter(None, (_small_group(search, each) for each in contrasts(search.parents)))
+    narrow = narrow_labels(search.likelihood, search.terms, search.parents)
+    candidates = [*contrasts(search.parents), *narrow]
+    groups = filter(None, (_small_group(search, contrast) for contrast in candidates))
     group = max(groups, key=lambda group: group.distance, default=None)
     if group is None or group.distance < APART:
         return search
     # A few rows are a small part of the likelihood, so only a fine fit heeds them.
-    search = replace(search, likelihood=search.likelihood.exacting()).with_terms(search.terms)
+    search = replace(search, likelihood=search.likelihood.exacting())
+    search = search.with_terms(_with_own_level(search.terms, group))
     common = [term for term in search.terms if not _modified(term, group)]
     # It is 1 in the second label's rows, or else −1 in the first's.
     member, sign = replace(group.contrast, share=1 - group.code), 2 * group.code - 1
@@ -70,9 +83,9 @@ def with_group_apart(search: Search) -> Search:
 
 
 def _small_group(search: Search, contrast: Levels) -> _Group | None:
-    """Return the rarer of two labels, if it is small and yet has rows enough to judge it by."""
+    """Return a contrast's rarer side, if it is small and yet has rows enough to judge it by."""
     likelihood, code = search.likelihood, int(contrast.share < 0.5)
-    own = likelihood.values[contrast.parent].numpy() == code
+    own = contrast.sides(likelihood.values).numpy() == code
     if not FEWEST_ROWS <= own.sum() < SMALL * len(own):
         return None
     distance, indices = 0.0, {}
@@ -86,24 +99,40 @@ def _small_group(search: Search, contrast: Levels) -> _Group | None:
 def _own_equation(likelihood: Likelihood, terms: Sequence[Term], group: _Group) -> list[Term]:
     """Confine all effects and the noise's shape to the rest, and give the group its own noise."""
     ((node, mechanism),) = likelihood.mechanisms.items()
-    parent, found = group.contrast.parent, []
+    found = []
     for term in terms:
         if _main(term, group) and term.slot in group.indices:
             # The group starts at the level which those effects gave it.
-            lift = group.indices[term.slot].centre / (group.code - group.contrast.share)
+            beside = [other for other in terms if other.slot == term.slot]
+            level = group.indices[term.slot].centre + _shared_level(likelihood, beside, group)
+            lift = level / (group.code - group.contrast.share)
             found.append(term.weighted(term.weights + lift))
         elif _main(term, group):
             found += [] if term.slot.form in NOISE_PRIORS else [term]
         elif term.features.parents or term.slot.reshapes:
-            found.append(replace(term, features=Among(parent, 1 - group.code, term.features)))
+            found.append(replace(term, features=group.outside(term.features)))
         else:
             found.append(term)
     normal = not any(term.slot.reshapes for term in terms)
     for slot in mechanism.slots():
         if slot.form == "scale" or (slot.reshapes and not normal):
-            features = Among(parent, group.code, CONSTANT) if slot.reshapes else group.contrast
+            features = group.inside(CONSTANT) if slot.reshapes else group.contrast
             found.append(_required(node, slot, features, NOISE_PRIORS[slot.form]))
     return found
+
+
+def _with_own_level(terms: Sequence[Term], group: _Group) -> list[Term]:
+    """Free the group's level where many labels share a prior, which would tie its slopes too."""
+    present = {term.slot for term in terms if _main(term, group)}
+    lacking = [slot for slot in group.indices if slot not in present]
+    return [*terms, *(_required(terms[0].node, s, group.contrast, LEVEL_PRIOR) for s in lacking)]
+
+
+def _shared_level(likelihood: Likelihood, terms: Sequence[Term], group: _Group) -> float:
+    """Return what the terms in all of a parent's labels add in the group's rows."""
+    row = (group.contrast.sides(likelihood.values).numpy() == group.code).argmax()
+    levels = [t for t in terms if t.features.parents == group.contrast.parents]
+    return sum(likelihood.effect(term)[row] for term in levels if not _main(term, group))
 
 
 def _main(term: Term, group: _Group) -> bool:

@@ -227,12 +227,14 @@ def _affordable(doubtful: Iterable[Term], terms: Sequence[Term], rows: int) -> l
 def _kind(term: Term) -> object:
     """Return what terms share that only repeat one another, as products of one pair do."""
     features = term.features
+    # One label against the rest repeats neither another label nor all of them together.
+    labels = [f.label for f in features.factors if isinstance(f, Levels) and f.count == 2]
     if term.intricate or isinstance(features, Curve):
-        return term.slot, frozenset(features.parents), Curve
+        return term.slot, frozenset(features.parents), Curve, *labels
     if isinstance(features, Product) and not (
         features.degrees_of_freedom or isinstance(features.second, Index)
     ):
-        return term.slot, frozenset(features.parents), features.size
+        return term.slot, frozenset(features.parents), features.size, *labels
     return term.slot, features
 
 

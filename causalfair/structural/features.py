@@ -49,7 +49,7 @@ class FeatureMap(TensorRecord, saved_as="structural features"):
 
 @dataclass(frozen=True, eq=False)
 class Levels(FeatureMap, saved_as="structural levels"):
-    """An indicator for each label, or one contrast for two labels."""
+    """An indicator for each label, or one contrast: of two labels, or of one with the rest."""
 
     parent: str
     count: int
@@ -57,11 +57,17 @@ class Levels(FeatureMap, saved_as="structural levels"):
     """The second of two labels' share of the rows. So the contrast mostly moves the rarer label."""
     axes: Tensor | None = None
     """A row for each label, in place of its indicator. Labels that are alike lie close."""
+    label: int = 1
+    """The label that a contrast takes as its second. All the others are its first."""
+
+    def sides(self, values: Values) -> Tensor:
+        """Return 1 in the rows of a contrast's second label, and 0 in the others."""
+        return (values[self.parent] == self.label).double()
 
     def __call__(self, values: Values) -> Tensor:
-        codes = values[self.parent][..., None]
         if self.count == 2:
-            return codes - self.share
+            return self.sides(values)[..., None] - self.share
+        codes = values[self.parent][..., None]
         indicators = (codes == torch.arange(self.count)).double()
         return indicators if self.axes is None else indicators @ self.axes
 
@@ -285,14 +291,16 @@ class Product(FeatureMap, saved_as="structural product"):
 
 @dataclass(frozen=True)
 class Among(FeatureMap, saved_as="structural among"):
-    """Some features in the rows that have one label, and zero in the others."""
+    """Some features in the rows that have one label, or are `outside` it, and zero elsewhere."""
 
     parent: str
     code: int
     features: FeatureMap
+    outside: bool = False
 
     def __call__(self, values: Values) -> Tensor:
-        return (values[self.parent] == self.code)[..., None] * self.features(values)
+        counted = (values[self.parent] == self.code) ^ self.outside
+        return counted[..., None] * self.features(values)
 
     @property
     def size(self) -> int:

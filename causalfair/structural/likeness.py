@@ -47,7 +47,7 @@ def with_likeness(
         # Measured from the average row, so that a term mostly moves the rarer labels.
         axes -= levels(values).mean(0).numpy() @ axes
         alike = replace(levels, axes=torch.tensor(axes))
-        found[name] = Parent(levels, alike, alike)
+        found[name] = replace(parent, natural=alike, clipped=alike)
     return found
 
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from heapq import nlargest
 from itertools import combinations, product
 
 import numpy as np
@@ -16,19 +17,23 @@ from causalfair.structural.terms import MOST_INTERACTING, Parent, Term, flatten
 
 UNSEEN = 0.1
 """The share of rows beyond a label's own range from which it may depart from the others there."""
+NARROW = 0.2
+"""A label is narrow if this share of all rows, twice the usual, is beyond its own middle 90%."""
 
 
 def proportional_terms(
     likelihood: Likelihood, terms: Sequence[Term], parents: Sequence[Parent]
 ) -> Iterator[Term]:
-    """Yield, for a parent with two labels, a change in proportion to all that the others do.
+    """Yield, for a group, a change in proportion to all that the others do.
 
     This is Tukey's (1949) one degree of freedom for non-additivity. A group that is too small to
     show any slope of its own may still show that all of them are flatter.
     """
-    for contrast in contrasts(parents)[:MOST_INTERACTING]:
+    paired = contrasts(parents)[:MOST_INTERACTING]
+    for contrast in [*paired, *narrow_labels(likelihood, terms, parents)]:
         for slot, index in effect_indices(likelihood, terms, contrast):
-            if len(index.features.parts) > 1:
+            # With two labels, the share of a lone effect is an ordinary product.
+            if len(index.features.parts) > 1 or contrast not in paired:
                 products = [Product(contrast, index), *_unseen(contrast, index, likelihood)]
                 yield from (Term.new(terms[0].node, slot, product) for product in products)
 
@@ -36,6 +41,37 @@ def proportional_terms(
 def contrasts(parents: Sequence[Parent]) -> list[Levels]:
     """Return the one feature of each parent that has two labels."""
     return [p.plain for p in parents if isinstance(p.plain, Levels) and p.plain.size == 1]
+
+
+def narrow_labels(
+    likelihood: Likelihood, terms: Sequence[Term], parents: Sequence[Parent]
+) -> list[Levels]:
+    """Among three labels or more, return those whose rows miss much of what other parents do.
+
+    Products give all labels one prior, so labels that agree would otherwise vouch for these.
+    """
+    missing: dict[Levels, float] = {}
+    for parent in (parent for parent in parents if len(parent.against_rest) > 1):
+        for _, index in effect_indices(likelihood, terms, parent.against_rest[0]):
+            heights = likelihood.heights(index)
+            for contrast in parent.against_rest:
+                own = contrast.sides(likelihood.values).numpy() == 1
+                if own.any() and (share := beyond(heights, own, tail=0.05)) >= NARROW:
+                    # Counted in its own rows, since a handful are narrow by mere chance.
+                    missing[contrast] = max(missing.get(contrast, 0), share * own.sum())
+    return nlargest(MOST_INTERACTING, missing, missing.__getitem__)
+
+
+def narrow_terms(
+    likelihood: Likelihood, terms: Sequence[Term], parents: Sequence[Parent]
+) -> Iterator[Term]:
+    """Yield each narrow label's own level, slopes and curves, as one of two labels would have."""
+    numbers = [parent for parent in parents[:MOST_INTERACTING] if parent.curve is not None]
+    effects = [features for parent in numbers for features in (parent.natural, *parent.curves(4))]
+    for contrast in narrow_labels(likelihood, terms, parents):
+        own = [contrast, *(Product(contrast, features) for features in effects)]
+        for slot, _ in effect_indices(likelihood, terms, contrast):
+            yield from (Term.new(terms[0].node, slot, features) for features in own)
 
 
 def effect_indices(
@@ -55,7 +91,7 @@ def _by_label(features: FeatureMap, contrast: Levels) -> bool:
     """Whether some features are a contrast's labels, or a product with them."""
     if isinstance(features, Product):
         return any(_by_label(factor, contrast) for factor in features.factors)
-    return isinstance(features, Levels) and features.parent == contrast.parent
+    return features.parents == contrast.parents
 
 
 def turning_terms(
@@ -110,7 +146,7 @@ def spreading_terms(
 
 def _unseen(contrast: Levels, index: Index, likelihood: Likelihood) -> Iterator[Product]:
     """Yield, for a label whose rows miss much of an index's range, its departure out there."""
-    heights, codes = likelihood.heights(index), likelihood.values[contrast.parent].numpy()
+    heights, codes = likelihood.heights(index), contrast.sides(likelihood.values).numpy()
     for code in np.unique(codes).tolist():
         if beyond(heights, codes == code) > UNSEEN:
             own = heights[codes == code]

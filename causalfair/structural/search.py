@@ -13,6 +13,7 @@ from torch import Tensor
 from causalfair.structural.features import Index
 from causalfair.structural.likelihood import Likelihood
 from causalfair.structural.network import HiddenLayer, Tangents
+from causalfair.structural.proposals import narrow_terms
 from causalfair.structural.terms import (
     Parent,
     Term,
@@ -69,8 +70,9 @@ class Search:
         misses = [term for term in misses if term.features not in wild]
         shares = [term for term in self.options if is_share(term)]
         single = [term for term in plausible if term.features.size == 1]
+        narrow = narrow_terms(self.likelihood, self.terms, self.parents)
         # In the order in which they are afforded.
-        return [term for term in [*shares, *single, *misses, *plausible] if self._adds(term)]
+        return [*filter(self._adds, [*shares, *single, *misses, *narrow, *plausible])]
 
     def _adds(self, term: Term) -> bool:
         """Whether a term can add anything. A skew that all rows share is a case of a free shape."""

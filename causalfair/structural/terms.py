@@ -119,16 +119,25 @@ class Parent:
     """Whichever of the number and its log is not the natural one."""
     powers: tuple[FeatureMap, ...] = ()
     curve: Curve | None = None
+    against_rest: tuple[Levels, ...] = ()
+    """Among three labels or more, each one's contrast with all the others."""
 
     @classmethod
     def of(cls, column: Column, cells: np.ndarray) -> Parent:
         if column.labels is not None:
             levels = Levels(column.name, len(column.labels), float(cells.mean()))
-            if not column.ordered or len(column.labels) == 2:
+            if len(column.labels) == 2:
                 return cls(levels, levels, levels)
+            codes, counts = np.unique(cells, return_counts=True)
+            contrasts = tuple(
+                Levels(column.name, 2, share, label=int(code))
+                for code, share in zip(codes, (counts / len(cells)).tolist(), strict=True)
+            )
+            if not column.ordered:
+                return cls(levels, levels, levels, against_rest=contrasts)
             # Ordered labels share a trend, from which each may depart.
             trend = Line.over(column.name, cells)
-            return cls(levels, trend, trend, levels)
+            return cls(levels, trend, trend, levels, against_rest=contrasts)
         plain = Line.over(column.name, cells)
         powers = tuple(Powers(plain, plain.within(cells), degree) for degree in (2, 3))
         natural, other = plain, None

@@ -74,6 +74,38 @@ def test_an_effect_on_people_unlike_the_treated_has_a_wide_interval():
     assert widths[1] > 3 * widths[0]
 
 
+def among_five_labels(frame):
+    """Return the table with the untreated in four groups, each a little above the last."""
+    codes = np.random.default_rng(0).integers(4, size=len(frame))
+    labels = np.where(frame["treated"], "few", np.array(list("abcd"))[codes])
+    return frame.assign(treated=labels, y=frame["y"] + 0.4 * codes * ~frame["treated"])
+
+
+@pytest.mark.parametrize("ordered", [{}, {"treated": ["a", "b", "few", "c", "d"]}])
+def test_groups_that_agree_do_not_vouch_for_one_that_lies_apart(ordered):
+    errors = []
+    for seed in range(4):
+        frame, effect = few_treated(0.5, seed)
+        frame = among_five_labels(frame)
+        model = cf.StructuralModel(GRAPH, ordered=ordered).fit(frame)
+        found, usual = (
+            model.effect(frame.head(500), {"treated": ("a", label)}, "y") for label in ("few", "b")
+        )
+        truth = effect[:500].mean()
+        assert found.low < truth < found.high
+        # No row shows the few at a high x, while the others all have rows there.
+        assert found.high - found.low > 3 * (usual.high - usual.low)
+        errors.append(abs(found.value - truth))
+    assert np.mean(errors) < 0.3  # to follow the others would err by 1
+
+
+def test_one_label_among_five_may_have_an_equation_of_its_own(tmp_path):
+    frame = among_five_labels(with_noise_of_their_own())
+    model = cf.load(cf.StructuralModel(GRAPH).fit(frame).save(tmp_path / "model.safetensors"))
+    moved = model.counterfactual(frame[frame["x"] > 1], {"treated": "few"})["y"]
+    assert moved.quantile([0.25, 0.5, 0.75]).tolist() == pytest.approx([0.29, 0.69, 1.39], abs=0.3)
+
+
 def test_the_interval_holds_the_mean_effect_on_lalondes_few_treated(real_data):
     table = pd.read_csv(real_data / "lalonde" / "cps_0.csv")
     frame = table.drop(columns=["y0", "y1", "ite"])
